@@ -86,6 +86,14 @@ def test_a_stopped_child_gets_to_clean_up(home, lifeline):
     assert (home / "cleaned").exists()
 
 
+def test_a_silent_grandchild_gets_to_clean_up(home, monkeypatch):
+    monkeypatch.setattr("herdbook.process._GRACE", PATIENCE)
+    os.mkfifo(home / "ready")
+    slow = "trap 'sleep 0.05; : >cleaned; exit' TERM; echo >ready; while :; do :; done"
+    sh(f"({slow}) >/dev/null 2>&1 & read _ <ready")
+    assert (home / "cleaned").exists()
+
+
 def test_nothing_starts_once_stopped(home):
     stop = threading.Event()
     stop.set()

@@ -4,6 +4,7 @@ Everything here blocks, and is meant for worker threads. POSIX only.
 """
 
 import os
+import select
 import selectors
 import signal
 import subprocess
@@ -57,6 +58,7 @@ def run(
     limit.next_wait()
     with (
         _watchdog() as watchdog,
+        _pipe() as (lifeline, inherited),
         subprocess.Popen(
             argv,
             cwd=cwd,
@@ -65,6 +67,7 @@ def run(
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
             bufsize=0,
+            pass_fds=[inherited.fileno()],
             start_new_session=True,
         ) as child,
     ):
@@ -72,10 +75,11 @@ def run(
         assert child.stderr is not None
         output = {child.stdout.fileno(): bytearray(), child.stderr.fileno(): bytearray()}
         try:
+            inherited.close()
             watchdog.write(b"%d\n" % child.pid)
             _exchange(child, input or b"", output, limit)
         finally:
-            _end_group(child)
+            _end_group(child, [lifeline.fileno(), *output])
         # No waiting for end of file: a process that left the group may hold the pipes for ever.
         for pipe, received in output.items():
             with suppress(BlockingIOError):
@@ -119,6 +123,13 @@ def _watchdog() -> Iterator[IO[bytes]]:
         finally:
             process.kill()
             process.wait()
+
+
+@contextmanager
+def _pipe() -> Iterator[tuple[IO[bytes], IO[bytes]]]:
+    readable, writable = os.pipe()
+    with open(readable, "rb", buffering=0) as source, open(writable, "wb", buffering=0) as sink:
+        yield source, sink
 
 
 @contextmanager
@@ -176,16 +187,28 @@ def _send(pipe: int, data: memoryview) -> memoryview:
         return data[:0]
 
 
-def _end_group(child: subprocess.Popen[bytes]) -> None:
+def _end_group(child: subprocess.Popen[bytes], pipes: Sequence[int]) -> None:
+    """`pipes` are those that the child's family inherited."""
     if not _signal_group(child.pid, signal.SIGTERM):
         return
     try:
         deadline = time.monotonic() + _GRACE
         while time.monotonic() < deadline and _signal_group(child.pid, 0):
+            # Dead orphans stay in the group until reaped, which a container's init may never do.
+            if child.returncode is not None and _abandoned(pipes):
+                break
             time.sleep(0.005)
     finally:
         _signal_group(child.pid, signal.SIGKILL)
         child.wait()
+
+
+def _abandoned(pipes: Sequence[int]) -> bool:
+    """Whether no process can write to any of them."""
+    poll = select.poll()
+    for pipe in pipes:
+        poll.register(pipe, select.POLLIN)
+    return sum(bool(events & select.POLLHUP) for _, events in poll.poll(0)) == len(pipes)
 
 
 def _signal_group(group: int, number: int) -> bool:
