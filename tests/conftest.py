@@ -6,6 +6,9 @@ from hypothesis import HealthCheck, settings
 from herdbook import open_vault
 from support import bare_remote
 
+# Or each process that a test starts would compile all of herdbook again.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+
 settings.register_profile(
     "seeded",
     derandomize=True,
