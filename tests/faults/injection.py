@@ -10,6 +10,7 @@ import random
 import signal
 import sys
 import tempfile
+import threading
 import time
 import traceback
 from dataclasses import dataclass, field
@@ -61,16 +62,18 @@ def inject(scene, root, fault=None, step=None):
 
     def work(report):
         _repeatable(scene.__name__ + str(len(list(root.glob("vault/.git/herdbook/tmp/*")))))
-        count = -1
+        count, turn = -1, threading.Lock()
 
         def on_call(name, *paths):
             nonlocal count
-            count += 1
-            report(("call", (name, *paths)))
-            if count == step:
-                report(("fired", True))
-            if fault and count >= step:
-                _fail(fault, name, first=count == step)
+            # Flushes come from several threads.
+            with turn:
+                count += 1
+                report(("call", (name, *paths)))
+                if count == step:
+                    report(("fired", True))
+                if fault and count >= step:
+                    _fail(fault, name, first=count == step)
 
         _watch(on_call)
         try:

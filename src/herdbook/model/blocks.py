@@ -27,6 +27,7 @@ _KEY = re.compile(r"""("[^"]*"|'[^']*'|\w[^:#]*+)[ \t]*:(?:[ \t]+|$)""")
 _TIGHT_KEY = re.compile(r"([A-Za-z_][\w-]*+):(?!//)")
 _BLOCK_SCALAR = re.compile(r"[>|][+\-0-9]{0,2}[ \t]*(#.*)?")
 _SIMPLE = re.compile(r"\w[\w ./@+-]*+|'[^'\n]*+'")
+_WORDS = re.compile(r"\[\w[\w./@+-]*+(?:, \w[\w./@+-]*+){0,99}\]", re.ASCII)
 _HASHTAG = re.compile(r"#([^\s#,]+),?")
 _TOO_DEEP = f"it nests more than {MAX_DEPTH} levels deep; flatten it"
 _TOO_MANY = f"it holds more than {MAX_NODES:,} YAML values; move some into the body"
@@ -100,6 +101,10 @@ class _Reading:
             return
         if text == "[]" or _SIMPLE.fullmatch(text):
             self.value = [] if text == "[]" else text.strip("'")
+            return
+        if _WORDS.fullmatch(raw):
+            self.value = [*raw[1:-1].split(", ")]
+            self.size += len(self.value)
             return
         # YAML forbids tabs as indentation, and editors insert them.
         self._source = "k: " + re.sub(r"\n\t+", lambda tabs: tabs[0].replace("\t", "  "), raw)

@@ -54,6 +54,8 @@ def file_record_path(path: str, revision: str) -> str:
 
 def is_safe(path: str) -> bool:
     """False for a path that would leave the work tree or enter git's own folder."""
+    if _MEMORY_PATH.fullmatch(path):
+        return True
     for part in path.replace("\\", "/").split("/"):
         # Some file systems ignore case, trailing dots and invisible characters.
         seen = "".join(filter(str.isprintable, part)).lower().rstrip(". ")

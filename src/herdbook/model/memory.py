@@ -80,7 +80,8 @@ def fingerprint(memory: Memory) -> str:
 def mint_id() -> str:
     # Lower case only: two ids must not share a file where the file system ignores case.
     alphabet = string.ascii_lowercase + string.digits
-    return "mem_" + "".join(secrets.choice(alphabet) for _ in range(12))
+    number = secrets.randbelow(36**12)
+    return "mem_" + "".join(alphabet[number // 36**place % 36] for place in range(12))
 
 
 def revision_of(data: bytes) -> str:

@@ -93,6 +93,7 @@ class Home:
     def close(self) -> None:
         for book in filter(None, (self._book, *self._projects.values())):
             book.index.close()
+            book.store.flushers.close()
         self._book = None
         for home in self.all()[1:]:
             home.close()

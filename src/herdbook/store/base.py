@@ -35,6 +35,7 @@ class Store(ABC):
         self.state = state
         self.scratch = state / "tmp"
         self.tree = WorkTree(root)
+        self.flushers = files.Flushers()
         self._lock = Lock(
             state / "lock",
             f"Another process has held the vault at {root} for too long. Try again; if this "

@@ -41,7 +41,10 @@ class Checkout:
                 self._staged[path] = self._add(path, data)
 
     def apply(self) -> dict[str, str | None]:
-        """Returns the memory files that were left behind, with the blob that each is based on."""
+        """Returns the memory files that were left behind, with the blob that each is based on.
+
+        The files' names are durable after the stage's `flush_names`.
+        """
         behind: dict[str, str | None] = {}
         units: dict[tuple[str, ...], list[str]] = {}
         # Removals go first: a file may be making way for a folder.
@@ -53,7 +56,6 @@ class Checkout:
             except InvalidError:
                 # What cannot be read is never rewritten; status reports it.
                 behind |= {path: self._moves[path][0] for path in paths if layout.id_at(path)}
-        self._stage.flush_names()
         return behind
 
     def _apply(self, unit: tuple[str, ...], paths: list[str]) -> None:
@@ -94,14 +96,14 @@ class Checkout:
 
     def _add(self, path: str, data: bytes) -> Path:
         try:
-            mode = stat.S_IMODE(os.lstat(self._tree.root / path).st_mode) & 0o777
+            mode = stat.S_IMODE(os.lstat(f"{self._tree.root}/{path}").st_mode) & 0o777
         except OSError:
             mode = 0o666
         return self._stage.add(data, mode)
 
     def _put(self, path: str, staged: Path | None) -> None:
         if staged and self._tree.is_reachable(path):
-            self._stage.place(staged, self._tree.root / path)
+            self._stage.place(staged, f"{self._tree.root}/{path}")
 
     def _remove(self, path: str) -> None:
         if not self._tree.is_reachable(path):

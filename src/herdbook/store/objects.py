@@ -82,7 +82,7 @@ class Objects:
             for oid, (kind, data) in self._pending.items()
         }
         for oid, path in staged.items():
-            stage.place(path, self._folder / oid[:2] / oid[2:])
+            stage.place(path, f"{self._folder}/{oid[:2]}/{oid[2:]}")
         self._written.update(self._pending)
         self._pending.clear()
 

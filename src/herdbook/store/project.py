@@ -98,7 +98,7 @@ class ProjectStore(Store):
             return
         moves: _Moves = {p: (_named(draft.seen[p]), _named(data)) for p, data in changes.items()}
         versions = {data for path in changes for data in (draft.seen[path], changes[path])}
-        with files.Stage(self.scratch) as stage:
+        with files.Stage(self.scratch, self.flushers) as stage:
             # With no commit behind them, these are the only copies to recover or merge from.
             kept = {revision_of(data): stage.add(data) for data in versions if data is not None}
             intent = stage.add(msgspec.json.encode(moves))
@@ -110,7 +110,7 @@ class ProjectStore(Store):
                 stage.place(intent, self._intent)
                 with files.storage_errors("The change is decided; the next call will finish it."):
                     stage.flush_names()
-                    self._finish(checkout, moves)
+                    self._finish(beside, checkout, moves)
 
     def _recover(self) -> None:
         if (data := files.read_if_present(self._intent)) is None:
@@ -120,10 +120,11 @@ class ProjectStore(Store):
         except msgspec.DecodeError:
             moves = {}
         with self._stage() as stage:
-            self._finish(Checkout(self.tree, stage, self.blob, moves), moves)
+            self._finish(stage, Checkout(self.tree, stage, self.blob, moves), moves)
 
-    def _finish(self, checkout: Checkout, moves: _Moves) -> None:
+    def _finish(self, stage: files.Stage, checkout: Checkout, moves: _Moves) -> None:
         checkout.apply()
+        stage.flush_names()
         with self._journal.open("ab") as journal:
             journal.write(os.fsencode("\0".join(("", *moves))))
         self._intent.unlink()
@@ -131,13 +132,13 @@ class ProjectStore(Store):
     def _stage(self) -> files.Stage:
         """A rename cannot cross file systems, and a worktree may be on another than its git dir."""
         if self.scratch.stat().st_dev == self.root.stat().st_dev:
-            return files.Stage(self.scratch)
+            return files.Stage(self.scratch, self.flushers)
         folder = self.root / ".herdbook/tmp"
         if not self.tree.is_reachable(".herdbook/tmp/x") or (folder / ".gitignore").is_symlink():
             raise InvalidError(f"{folder} is or holds a symlink. Remove it.")
         folder.mkdir(parents=True, exist_ok=True)
         (folder / ".gitignore").write_text("*\n")
-        return files.Stage(folder)
+        return files.Stage(folder, self.flushers)
 
 
 def _named(data: bytes | None) -> str | None:

@@ -12,9 +12,10 @@ from pathlib import Path
 import msgspec
 
 from herdbook.model.errors import HerdbookError
-from herdbook.store import commits, gitindex, trees
+from herdbook.store import commits, trees
 from herdbook.store.checkout import Checkout, Moves
-from herdbook.store.files import Stage, read_if_present, storage_errors
+from herdbook.store.files import Flushers, Stage, read_if_present, storage_errors
+from herdbook.store.gitindex import GitIndex
 from herdbook.store.objects import Objects
 from herdbook.store.refs import held_by_git
 from herdbook.store.repository import Repository
@@ -44,12 +45,13 @@ def _blob_of(entry: Entry | None) -> str | None:
 
 
 class Publisher:
-    def __init__(self, repository: Repository, tree: WorkTree) -> None:
+    def __init__(self, repository: Repository, tree: WorkTree, flushers: Flushers) -> None:
         self._repository = repository
         self._tree = tree
+        self._flushers = flushers
         self._intent = repository.state / "intent"
         self._behind = repository.state / "behind"
-        self._index = repository.git_dir / "index"
+        self._index = GitIndex(repository.git_dir / "index")
         self._index_lock = repository.git_dir / "index.lock"
 
     @property
@@ -75,7 +77,7 @@ class Publisher:
         moves = {path: move for path, move in moves.items() if _is_text(path)}
         intent = Intent(1, repository.branch, old, new, [Move(p, *m) for p, m in moves.items()])
 
-        with Stage(repository.scratch) as stage:
+        with Stage(repository.scratch, self._flushers) as stage:
             try:
                 checkout = Checkout(self._tree, stage, lambda oid: objects.read(oid, "blob"), moves)
                 staged_intent = stage.add(msgspec.json.encode(intent) + b"\n")
@@ -131,7 +133,7 @@ class Publisher:
         }
         if not self._holds_index():
             self._lock_index()
-        with Stage(repository.scratch) as stage:
+        with Stage(repository.scratch, self._flushers) as stage:
             stage.flush_names(also=[(repository.git_dir / intent.ref).parent])
             checkout = Checkout(self._tree, stage, lambda oid: objects.find(oid, "blob"), moves)
             index = self._next_index(stage, tree, list(moves))
@@ -148,10 +150,11 @@ class Publisher:
         repository, objects = self._repository, self._repository.objects
         tree = commits.tree_of(objects, repository.refs.read(repository.branch))
         moves = {p: (old, _blob_of(trees.lookup(objects, tree, p))) for p, old in behind.items()}
-        with Stage(repository.scratch) as stage:
+        with Stage(repository.scratch, self._flushers) as stage:
             still = Checkout(
                 self._tree, stage, lambda oid: objects.find(oid, "blob"), moves
             ).apply()
+            stage.flush_names()
             if not still:
                 stage.remove(self._behind)
             elif still != behind:
@@ -166,9 +169,10 @@ class Publisher:
 
     def _finish(self, stage: Stage, checkout: Checkout, index: Path) -> None:
         if behind := checkout.apply():
+            stage.flush_names()
             noted = msgspec.json.encode(behind | self._left_behind())
             stage.place(stage.add(noted), self._behind)
-        stage.place(index, self._index)
+        stage.place(index, self._index.path)
         stage.flush_names()
         self._release()
 
@@ -176,8 +180,7 @@ class Publisher:
         objects = self._repository.objects
         changes = {path: trees.lookup(objects, tree, path) for path in paths}
         target = stage.name()
-        gitindex.write_next(self._index, target, changes, lambda: trees.files(objects, tree))
-        stage.flush_files()
+        self._index.write_next(target, changes, lambda: trees.files(objects, tree))
         return target
 
     def _holds_index(self) -> bool:

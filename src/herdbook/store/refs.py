@@ -49,7 +49,8 @@ class Refs:
     def swap(self, name: str, old: str | None, staged: Path, stage: Stage) -> None:
         """Move a branch from `old` to the commit named in `staged`, which is already flushed."""
         lock = self._lock(name)
-        lock.parent.mkdir(parents=True, exist_ok=True)
+        if not os.path.isdir(folder := os.path.dirname(lock)):
+            os.makedirs(folder, exist_ok=True)
         try:
             # A link appears with its content, so recovery can tell that this lock is ours.
             os.link(staged, lock)
@@ -57,7 +58,7 @@ class Refs:
             raise held_by_git(lock) from None
         if self.read(name) != old:
             raise GitBusyError("Plain git keeps moving the vault's branch. Try again.")
-        stage.place(lock, self._git_dir / name)
+        stage.place(lock, f"{self._git_dir}/{name}")
 
     def release(self, name: str, new: str) -> None:
         """Remove a branch's lock if an interrupted swap to `new` left it."""

@@ -29,7 +29,7 @@ class StandaloneStore(Store):
     def __init__(self, root: Path) -> None:
         self.repository = Repository(root)
         super().__init__(root, self.repository.state)
-        self.publisher = Publisher(self.repository, self.tree)
+        self.publisher = Publisher(self.repository, self.tree, self.flushers)
         self._watcher = Watcher(self.tree)
         self._driver_checked = False
 

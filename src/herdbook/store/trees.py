@@ -14,6 +14,7 @@ FILE = 0o100644
 FOLDER = 0o40000
 
 _ENTRY = re.compile(rb"[0-7]+ [^\0]+\0.{20}", re.S)
+_STRIDE = 64
 
 
 class Entry(NamedTuple):
@@ -54,6 +55,8 @@ def _split(row: bytes) -> tuple[str, Entry]:
 
 
 def _order(row: bytes) -> bytes:
+    if row.startswith(b"100644 "):
+        return row[7:-21]
     mode, _, name = row[:-21].partition(b" ")
     return name + b"/" if mode.lstrip(b"0") == b"40000" else name
 
@@ -130,12 +133,26 @@ def diff(objects: Objects, old: str | None, new: str | None) -> Changes:
     return {path: (was, now) for path, was, now in _diff(objects, old, new, "")}
 
 
+def _trimmed(one: list[bytes], other: list[bytes]) -> tuple[list[bytes], list[bytes]]:
+    """Both without most of what they share at the start and at the end."""
+    start, end, most = 0, 0, min(len(one), len(other)) - _STRIDE
+
+    def last(rows: list[bytes]) -> list[bytes]:
+        return rows[len(rows) - end - _STRIDE : len(rows) - end]
+
+    while start <= most and one[start : start + _STRIDE] == other[start : start + _STRIDE]:
+        start += _STRIDE
+    while start + end <= most and last(one) == last(other):
+        end += _STRIDE
+    return one[start : len(one) - end], other[start : len(other) - end]
+
+
 def _diff(
     objects: Objects, old: str | None, new: str | None, prefix: str
 ) -> Iterator[tuple[str, Entry | None, Entry | None]]:
     if old == new:
         return
-    before, after = set(_rows(objects, old)), set(_rows(objects, new))
+    before, after = map(set, _trimmed(_rows(objects, old), _rows(objects, new)))
     gone = {_order(row): _split(row) for row in before - after}
     come = {_order(row): _split(row) for row in after - before}
     for key in sorted(gone.keys() | come.keys()):
