@@ -4,7 +4,6 @@ import sqlite3
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from statistics import fmean
 
 from herdbook import compiling
 from herdbook.model import layout, receipt, times
@@ -56,6 +55,8 @@ def tally(verdicts: Iterable[str]) -> dict[str, int]:
 
 
 def mean(scores: Sequence[float]) -> float | None:
+    from statistics import fmean  # Slow to import, and every command loads this module.
+
     return round(fmean(scores), 3) if scores else None
 
 

@@ -8,8 +8,6 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
-from filelock import lock_descriptor, unlock_descriptor
-
 from herdbook.model.errors import BusyError
 
 
@@ -31,6 +29,9 @@ class Lock:
         if self.is_mine:
             yield
             return
+        # Slow to import, and most reads take no lock.
+        from filelock import lock_descriptor, unlock_descriptor
+
         deadline = time.monotonic() + timeout
 
         def wait_for(taken: Callable[[], bool], pause: float) -> None:
