@@ -14,6 +14,9 @@ FLAG: Schema = {"type": "boolean"}
 # Some clients check arguments before sending them, and the vault understands `a,b` too.
 TEXTS: Schema = {"anyOf": [{"type": "array", "items": TEXT}, TEXT]}
 
+# A client checks each field of each result, which for these would take as long as the search.
+_OUTLINED = ("Summary", "Hit", "Memory", "Similar")
+
 _ERROR: Schema = {
     "type": "object",
     "properties": {"code": TEXT, "message": TEXT},
@@ -51,7 +54,10 @@ def output_schema(result: type[Result]) -> Schema:
 def _plain(schema: Schema, definitions: dict[str, Schema]) -> Schema:
     """No references, prose or needless branches: clients check every reply against this."""
     if "$ref" in schema:
-        schema = definitions[schema["$ref"].rpartition("/")[2]]
+        name = schema["$ref"].rpartition("/")[2]
+        schema = definitions[name]
+        if name in _OUTLINED:
+            return _outline(schema)
     plain: Schema = {key: schema[key] for key in ("type", "enum", "required") if key in schema}
     if "items" in schema:
         plain["items"] = _plain(schema["items"], definitions)
@@ -65,3 +71,11 @@ def _plain(schema: Schema, definitions: dict[str, Schema]) -> Schema:
             return {"type": [branch["type"] for branch in branches]}
         return {"anyOf": branches}
     return plain
+
+
+def _outline(schema: Schema) -> Schema:
+    """An object's keys, without their types."""
+    outline = {"type": "object", "required": schema["required"]}
+    if optional := [name for name in schema["properties"] if name not in schema["required"]]:
+        outline["description"] = f"It may also have {', '.join(optional)}."
+    return outline
