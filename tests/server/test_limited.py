@@ -3,10 +3,12 @@
 from contextlib import asynccontextmanager
 from pathlib import Path
 
+import anyio
+import anyio.lowlevel
 import pytest
 from mcp import Client, MCPError
 
-from herdbook import open_vault, settings, switch
+from herdbook import Vault, open_vault, settings, switch
 from herdbook.connection import Connection
 from herdbook.server import context
 from herdbook.server.app import build_server
@@ -88,3 +90,24 @@ async def test_an_empty_briefing_leaves_only_the_guidance(tmp_path):
     (settings.home() / "config.json").write_text('{"briefing_size": 0}')
     async with served(tmp_path / "vault", sync=False) as client:
         assert client.instructions.endswith("drop it with memory_delete.")
+
+
+async def test_a_costly_briefing_does_not_hold_up_the_handshake(tmp_path, monkeypatch):
+    greeted = anyio.Event()
+
+    async def costly(vault, budget=None):
+        while not greeted.is_set():
+            await anyio.lowlevel.checkpoint()
+        return "Late."
+
+    monkeypatch.setattr(Vault, "briefing", costly)
+    monkeypatch.setattr(context, "_PATIENCE_S", 3600)
+    options = Options(vault=str(tmp_path / "vault"), sync=False)
+    with anyio.fail_after(60):
+        async with (
+            holding_vault(options) as holder,
+            Client(build_server(holder, options, effort=0.02)) as client,
+        ):
+            greeted.set()
+            assert client.instructions.endswith(f"Read {context.URI} for it.")
+            assert (await client.read_resource(context.URI)).contents[0].text == "Late."

@@ -1,5 +1,6 @@
 """Bind the tools and the briefing to the SDK's low-level server."""
 
+import math
 import time
 from importlib import metadata
 from typing import Any, TypeAlias
@@ -29,8 +30,13 @@ _BRIEFING = types.Resource(
 )
 
 
-def build_server(holder: Holder, options: Options, *, shared: bool = False) -> Server[Any]:
-    """Unless it is `shared`, a server is for one connection, as it remembers what it has shown."""
+def build_server(
+    holder: Holder, options: Options, *, shared: bool = False, effort: float = math.inf
+) -> Server[Any]:
+    """Unless it is `shared`, a server is for one connection, as it remembers what it has shown.
+
+    A handshake goes on without the briefing once the process has spent `effort` seconds on it.
+    """
     dispatcher = Dispatcher(holder, read_only=options.read_only, shared=shared)
 
     async def list_tools(request: Request, params: object) -> types.ListToolsResult:
@@ -82,7 +88,7 @@ def build_server(holder: Holder, options: Options, *, shared: bool = False) -> S
         if ctx.method in _HANDSHAKES and isinstance(result, dict):
             if options.is_off():
                 return {**result, "instructions": context.OFF}
-            text = await context.instructions(holder, read_only=options.read_only)
+            text = await context.instructions(holder, read_only=options.read_only, effort=effort)
             return {**result, "instructions": text}
         return result
 

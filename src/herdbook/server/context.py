@@ -1,5 +1,8 @@
 """What a model is told before its first call: how to use the tools, and the briefing."""
 
+import math
+import time
+
 import anyio
 import anyio.to_thread
 
@@ -12,8 +15,9 @@ URI = "herdbook://context"
 
 # Some clients cut instructions here.
 _MOST_UNITS = 2048
-# Clients drop a server that is slow to greet them, as one that indexes a large vault would be.
+# Clients drop a server that is slow to greet them.
 _PATIENCE_S = 5.0
+_POLL_S = 0.01
 
 OFF = "herdbook is off in this repository, so it has no tools and no briefing here."
 
@@ -32,8 +36,8 @@ Fix a wrong memory with memory_update (`append` adds text), or drop it with memo
 """
 
 
-async def instructions(holder: Holder, *, read_only: bool = False) -> str:
-    """Never fails, and never waits for long."""
+async def instructions(holder: Holder, *, read_only: bool = False, effort: float = math.inf) -> str:
+    """Never fails, and never waits for long, nor for more than `effort` seconds of CPU time."""
     guidance = _READING_GUIDANCE if read_only else _GUIDANCE
     briefing = f"The briefing is not ready yet. Read {URI} for it."
     ready = anyio.Event()
@@ -52,6 +56,9 @@ async def instructions(holder: Holder, *, read_only: bool = False) -> str:
 
     # In a task of its own, because a worker thread cannot be cut short.
     holder.tasks.start_soon(fetch)
+    spent = time.process_time() + effort
     with anyio.move_on_after(_PATIENCE_S):
-        await ready.wait()
+        while not ready.is_set() and time.process_time() < spent:
+            with anyio.move_on_after(_POLL_S):
+                await ready.wait()
     return (guidance + briefing).rstrip()

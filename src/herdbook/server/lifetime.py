@@ -17,6 +17,8 @@ STOP_SIGNALS = (signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
 
 # Clients follow SIGTERM with SIGKILL after 2 s, which would orphan a git that is still running.
 _GRACE_S = 1.5
+# CPU time, because a large vault uses that up and a busy machine does not.
+_BRIEFING_EFFORT_S = 0.18
 
 
 def holding_vault(options: Options) -> AbstractAsyncContextManager[Holder]:
@@ -42,7 +44,7 @@ async def serve_stdio(options: Options) -> None:
         async with beside(stop_on_signal):
             with everything:
                 async with holding_vault(options) as holder:
-                    server = build_server(holder, options)
+                    server = build_server(holder, options, effort=_BRIEFING_EFFORT_S)
                     with serving:
                         async with stdio_streams() as (requests, replies):
                             greeting = server.create_initialization_options()
