@@ -6,8 +6,8 @@ import sys
 
 def main() -> None:
     # Imports make many objects and little garbage. Collecting during them, and again at exit,
-    # takes about a fifth of a short run.
-    gc.set_threshold(50_000, 20, 20)
+    # takes about a fifth of a short run. A command's imports stay under this threshold.
+    gc.set_threshold(150_000, 20, 20)
     try:
         _dispatch()
     finally:

@@ -129,8 +129,9 @@ def test_ctrl_c_ends_a_wait_for_standard_input_quietly():
         ("pass", {"click", "anyio", "msgspec"}),
         ("sys.argv[1:] = ['--help']; main()", {"rich", "mcp", "pygit2", "yaml"}),
         ("sys.argv[1:] = ['ls', '--json']; main()", {"rich", "mcp", "structlog", "aiofiles"}),
+        ("sys.argv[1:] = ['search', 'port']; main()", {"rich", "filelock", "statistics"}),
     ],
-    ids=["entry point", "help", "json"],
+    ids=["entry point", "help", "json", "search"],
 )
 def test_only_what_is_needed_is_imported(script, unwanted):
     prelude = (

@@ -3,12 +3,14 @@
 import signal
 import sys
 from collections.abc import Awaitable, Callable, Iterable
+from contextlib import closing
 from dataclasses import dataclass
 from functools import wraps
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 import anyio
+import anyio.to_thread
 import click
 from msgspec.structs import replace
 
@@ -133,8 +135,7 @@ async def _synced(call: Invocation, vault: "Vault", result: ChangeResult) -> Cha
     earlier = result.sync_error
     warnings = [text for text in result.warnings if not (earlier and earlier.message in text)]
     try:
-        status = await vault.status()
-        if status.remote is None and not status.mapped_vaults:
+        if not await anyio.to_thread.run_sync(_may_sync, call.vault):
             return result
         # The flag was for this write, not for whatever hand edits are waiting.
         synced = await vault.view(allow_secrets=False).sync(timeout=SYNC_TIMEOUT_S)
@@ -156,6 +157,16 @@ async def _synced(call: Invocation, vault: "Vault", result: ChangeResult) -> Cha
         open_ = counted(len(synced.conflicts), "open conflict")
         warnings.append(f"The vault has {open_}. `{call.command('conflicts')}` shows both sides.")
     return replace(result, warnings=warnings, unpushed=None, sync_error=None)
+
+
+def _may_sync(path: str | None) -> bool:
+    """Whether there is a remote or a mapped vault. `Vault.status` would look at every file."""
+    from herdbook.operations.book import Home
+    from herdbook.store.files import storage_errors
+    from herdbook.sync.syncer import origin
+
+    with storage_errors(), closing(Home.configured(path)) as home:
+        return len(home.all()) > 1 or any(origin(book.store) for book in home.books())
 
 
 async def _unpushed(vault: "Vault") -> int | None:

@@ -23,6 +23,7 @@ def serve(options: Options, listener: Listener | None = None) -> None:
             from herdbook.server.web import serve_http
     finally:
         gc.freeze()
+        gc.set_threshold(20_000)  # A server lives long, so it keeps less garbage than a command.
         gc.enable()
     if listener:
         anyio.run(serve_http, options, listener)
