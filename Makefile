@@ -4,14 +4,26 @@ BIN := $(VENV)/bin
 # More than a small machine has cores, as many tests wait for a process.
 JOBS ?= 4
 
-.PHONY: test e2e conformance demo bench soak
+# Without bytecode, each process that a check starts would compile herdbook again.
+unexport PYTHONDONTWRITEBYTECODE
 
-test: $(VENV)/.installed
+.PHONY: install test lint mypy pytest e2e conformance demo bench soak
+
+install: $(VENV)/.installed
+
+# Two at a time, so that one has the cores while the other waits. The longest go first.
+test: lint
+	$(MAKE) --jobs 2 --output-sync=target --no-print-directory pytest conformance mypy
+
+lint: $(VENV)/.installed
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
+
+mypy: $(VENV)/.installed
 	$(BIN)/mypy
+
+pytest: $(VENV)/.installed
 	$(BIN)/pytest -n $(JOBS) --dist worksteal
-	$(MAKE) conformance
 
 CONFORMANCE := PATH="$(abspath $(BIN)):$$PATH" herdbook-conformance --jobs $(JOBS)
 IMPLEMENTATIONS := conformance/implementations
@@ -42,6 +54,7 @@ e2e: $(VENV)/.installed
 
 $(VENV)/.installed: pyproject.toml conformance/pyproject.toml
 	$(PYTHON) -m venv $(VENV)
-	$(BIN)/python -m pip install --quiet --disable-pip-version-check --editable '.[dev]' \
-		--editable conformance
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check $(PIP_FLAGS) \
+		--editable '.[dev]' --editable conformance
+	$(BIN)/python -m compileall -q src conformance/src
 	touch $@

@@ -116,7 +116,8 @@ def reads_under_the_lock(world: World) -> None:
     expect_equal(body_of(vault, id), "one\ntwo\nthree", "the body")
 
 
-@case("concurrent/held-lock-gives-busy", "concurrent", "LOCK-3", shared=True)
+# Not shared, so that it starts early and other cases run during its long wait.
+@case("concurrent/held-lock-gives-busy", "concurrent", "LOCK-3")
 def held_lock_gives_busy(world: World) -> None:
     vault, ada, _ = team(world)
     id = plant(world, vault, "one")
