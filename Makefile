@@ -35,10 +35,14 @@ conformance: $(VENV)/.installed
 demo: $(VENV)/.installed
 	$(BIN)/python examples/demo.py
 
+# PEER_PYTHON=python3.12 adds basic-memory. A missed target fails the run, but only at its end.
+BENCHMARKS ?= speed writers clones growth recall receipts hooks
 bench: $(VENV)/.installed
-	$(BIN)/python benchmarks/speed.py
-	$(BIN)/python benchmarks/receipts.py
-	$(BIN)/python benchmarks/hooks.py
+	@status=0; \
+	for name in $(BENCHMARKS) $(if $(PEER_PYTHON),"versus --python $(PEER_PYTHON)"); do \
+		set -- $$name; script=benchmarks/$$1.py; shift; printf '\n== %s\n' $$script; \
+		$(BIN)/python $$script "$$@" || status=1; \
+	done; exit $$status
 
 # SOAK_SEED picks other histories. TMPDIR=/dev/shm spares the disk.
 SOAK_OPERATIONS ?= 10000

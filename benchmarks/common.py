@@ -9,17 +9,17 @@ import string
 import subprocess
 import sys
 import tempfile
-from contextlib import asynccontextmanager, chdir, contextmanager
+import time
+from contextlib import AsyncExitStack, asynccontextmanager, chdir, contextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from unittest.mock import patch
 
-from mcp import Client, StdioServerParameters
-
-from herdbook import open_vault
+from mcp import Client, StdioServerParameters, stdio_client
 
 PROJECT = "acme/shop"
+HERDBOOK = str(Path(sys.executable).with_name("herdbook"))
 
 _TERMS = """
     test deploy build database cache config release migration token queue worker schema index
@@ -117,6 +117,7 @@ def machine():
 def scratch(parent=None):
     """A folder that is also HOME. The working directory is a checkout of `PROJECT` inside it."""
     inherited = ("GIT_", "HERDBOOK_", "ELEFANTE_", "XDG_", "CLAUDE_")
+    inherited += ("PYTHONDONTWRITEBYTECODE",)  # An installed package has its bytecode.
     kept = {name: value for name, value in os.environ.items() if not name.startswith(inherited)}
     with tempfile.TemporaryDirectory(prefix="herdbook-bench-", dir=parent) as name:
         folder = Path(name).resolve()
@@ -132,16 +133,49 @@ def scratch(parent=None):
                 yield folder
 
 
-async def seed_vault(path, corpus, size):
+def herdbook(vault, *args):
+    """Run the installed command, and return its result."""
+    command = [HERDBOOK, *args, "--vault", vault, "--json"]
+    return json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout)
+
+
+def seed_files(vault, memories, corpus):
+    """Make a packed vault with plain git. It has no search index yet."""
+    herdbook(vault, "init")
+    for memory in memories:
+        corpus.write_file(vault, memory)
+    # As "big" files they go straight into one pack.
+    git(vault, "-c", "core.bigFileThreshold=1", "add", ".")
+    git(vault, "-c", "gc.auto=0", "commit", "--quiet", "--allow-empty", "-m", "Seed")
+    git(vault, "repack", "-d", "--quiet")
+
+
+def reindex(vault, size):
+    """The seconds that `herdbook reindex` takes, from start to exit."""
+    start = time.perf_counter()
+    result = herdbook(vault, "reindex")
+    seconds = time.perf_counter() - start
+    if result["memories"] != size:
+        raise RuntimeError(f"The vault did not take in all {size} memories: {result}")
+    return seconds
+
+
+def seed_vault(vault, corpus, size):
     """Make a vault of `size` memories, indexed and packed like one that has been in use."""
-    async with open_vault(path, sync=False) as vault:
-        await vault.init()
-        for _ in range(size):
-            corpus.write_file(path, corpus.memory())
-        await vault.sync(timeout=3600)
-        if await vault.reindex() != size or git(path, "status", "--porcelain"):
-            raise RuntimeError(f"The vault did not take in all {size} memories.")
-    git(path, "repack", "-a", "-d", "--quiet")
+    seed_files(vault, (corpus.memory() for _ in range(size)), corpus)
+    reindex(vault, size)
+
+
+def commits(repository):
+    return int(git(repository, "rev-list", "--count", "HEAD"))
+
+
+@contextmanager
+def timed(samples):
+    """Add the block's milliseconds to `samples`."""
+    start = time.perf_counter()
+    yield
+    samples.append((time.perf_counter() - start) * 1000)
 
 
 @dataclass
@@ -152,7 +186,7 @@ class Server:
     async def call(self, tool, arguments):
         result = await self.client.call_tool(tool, arguments)
         if result.is_error:
-            raise RuntimeError(f"{tool} failed: {result.structured_content}")
+            raise RuntimeError(f"{tool} failed: {result.structured_content or result.content}")
         return result.structured_content
 
     def resident_mb(self):
@@ -166,12 +200,22 @@ class Server:
 
 
 @asynccontextmanager
-async def serve(vault, *flags):
+async def connect(command, env=None, errlog=sys.stderr):
     """The official client, on stdio with a server process."""
-    herdbook = [sys.executable, "-m", "herdbook", "mcp", "--vault", str(vault), *flags]
     with tempfile.NamedTemporaryFile("r") as pid_file:
         # The client hides its child's id. A shell notes its own, then becomes the server.
-        args = ["-c", 'echo $$ > "$0"; exec "$@"', pid_file.name, *herdbook]
-        parameters = StdioServerParameters(command="sh", args=args, env=dict(os.environ))
-        async with Client(parameters) as client:
+        args = ["-c", 'echo $$ > "$0"; exec "$@"', pid_file.name, *map(str, command)]
+        parameters = StdioServerParameters(command="sh", args=args, env=dict(env or os.environ))
+        async with Client(stdio_client(parameters, errlog)) as client:
             yield Server(client, int(pid_file.read()))
+
+
+def serve(vault, *flags):
+    return connect([HERDBOOK, "mcp", "--vault", vault, *flags])
+
+
+@asynccontextmanager
+async def serve_each(vaults):
+    """A server for each vault, started in turn so that none times out on a small machine."""
+    async with AsyncExitStack() as stack:
+        yield [await stack.enter_async_context(serve(vault)) for vault in vaults]

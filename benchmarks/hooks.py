@@ -13,10 +13,9 @@ import time
 from datetime import date, timedelta
 from pathlib import Path
 
-import anyio
-from common import Corpus, machine, scratch, seed_vault
+from common import HERDBOOK, Corpus, machine, scratch, seed_vault
 
-HOOK = [str(Path(sys.executable).with_name("herdbook")), "hook"]
+HOOK = [HERDBOOK, "hook"]
 BASELINE = [sys.executable, "-c", "import json"]
 OVER_BASELINE_MS = 15
 WHOLE_MS = 1000
@@ -72,10 +71,8 @@ def main():
     args = parser.parse_args()
     missed = False
     with scratch() as home:
-        # An installed package has its bytecode.
-        os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
         corpus = Corpus()
-        anyio.run(seed_vault, home / ".herdbook/vault", corpus, args.size)
+        seed_vault(home / ".herdbook/vault", corpus, args.size)
         seed_sessions(Path(".claude-sessions"), corpus, args.size)
         print(f"{machine()}; {args.size} sessions and memories")
         baseline = statistics.median(timed(BASELINE, {}) for _ in range(args.runs))

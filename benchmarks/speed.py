@@ -1,107 +1,90 @@
-"""Time writes and searches over stdio against plain git, and measure the server's memory.
-
-The yardstick is `git add` plus `git commit` of one new file with core.fsync=all, in a repository
-with the same files. The three take turns in a shuffled order, so that noise falls on all alike.
-Times are whole round trips, as the official MCP client sees them.
-"""
+"""Measure indexing, starts, writes, searches and memory at each size. Exits 1 on a miss."""
 
 import argparse
-import random
-import statistics
-import time
-from contextlib import contextmanager
+import sys
+from statistics import median
 
 import anyio
-from common import Corpus, git, machine, scratch, seed_vault, serve
+import calls
+import starts
+from common import Corpus, machine, reindex, scratch, seed_files
+from report import Report, spread
 
-WARM_UP = 10
-TARGET_SIZE = 1000
-WRITE_RATIO = 1.0
-SEARCH_RATIO = 0.5
+SIZES = (100, 1_000, 10_000, 100_000)
+WRITE_RATIO, WRITE_SIZES = 0.6, (1_000, 10_000)
+SEARCH_GROWTH = 3
+START_MS = 300
+# What a memory may cost to index, against the size before.
+LINEAR = 1.2
 RESIDENT_MB = 130
 
 
-@contextmanager
-def timed(samples):
-    start = time.perf_counter()
-    yield
-    samples.append((time.perf_counter() - start) * 1000)
+def index(report, vault, size, earlier):
+    seconds = reindex(vault, size)
+    figure, target = f"{seconds:.2f} s", ()
+    if earlier:
+        smaller = max(earlier)
+        growth, most = seconds / earlier[smaller], LINEAR * size / smaller
+        figure += f", {growth:.1f} times that at {smaller:,}"
+        target = f"linear, at most {most:g} times", growth <= most
+    report.row("index from nothing", figure, *target)
+    earlier[size] = seconds
 
 
-async def measure(folder, size, rounds, seed):
-    """Returns each operation's times in ms, and the server's resident MB."""
-    corpus, order = Corpus(seed), random.Random(seed)
-    vault, twin = folder / "vault", folder / "twin"
-    await seed_vault(vault, corpus, size)
-    # Without gc.auto=0, git's background packing could land on herdbook's turns.
-    git(folder, "clone", "--quiet", "-c", "core.fsync=all", "-c", "gc.auto=0", vault, twin)
-    times = {"git": [], "write": [], "search": []}
-    answered = 0
-
-    async with serve(vault) as server:
-        for _ in range(WARM_UP + rounds):
-            memory, query = corpus.memory(), {"query": corpus.query()}
-            path = corpus.write_file(twin, memory)
-            for turn in order.sample(list(times), len(times)):
-                with timed(times[turn]):
-                    if turn == "git":
-                        git(twin, "add", path)
-                        git(twin, "commit", "--quiet", "-m", f"remember: {memory['name']}")
-                    elif turn == "write":
-                        await server.call("memory_write", memory)
-                    else:
-                        answered += bool((await server.call("memory_search", query))["results"])
-        resident = server.resident_mb()
-
-    # A call that did no work would be fast too.
-    if git(vault, "rev-list", "--count", "HEAD") != git(twin, "rev-list", "--count", "HEAD"):
-        raise RuntimeError("Not every write made a commit.")
-    if answered < (WARM_UP + rounds) / 2:
-        raise RuntimeError("Most searches found nothing.")
-    return {turn: samples[WARM_UP:] for turn, samples in times.items()}, resident
+def start(report, vault, runs):
+    times = starts.measure(vault, runs)
+    extra = median(a - b for a, b in zip(times["first reply"], times["sdk"], strict=True))
+    figure = f"{median(times['first reply']):,.0f} ms, {extra:,.0f} more"
+    report.row("importing the SDK's server", f"{median(times['sdk']):,.0f} ms")
+    report.row("server's first reply", figure, f"at most {START_MS} more", extra <= START_MS)
+    report.row("server's first search result", f"{median(times['first search']):,.0f} ms")
+    report.row("whole `herdbook search`", f"{median(times['command']):,.0f} ms")
 
 
-def report(size, times, resident):
-    median = {turn: statistics.median(samples) for turn, samples in times.items()}
-    ratio = {turn: value / median["git"] for turn, value in median.items()}
-
-    def figures(turn):
-        p95 = statistics.quantiles(times[turn], n=20, method="inclusive")[-1]
-        return f"{median[turn]:.1f} ms", f"{p95:.1f} ms", f"{ratio[turn]:.2f}"
-
-    def target(text, met):
-        return text, "met" if met else "MISSED"
-
-    write = target(f"<= {WRITE_RATIO:.2f}", ratio["write"] <= WRITE_RATIO)
-    search = target(f"< {SEARCH_RATIO:.2f}", ratio["search"] < SEARCH_RATIO)
-    memory = target(f"< {RESIDENT_MB} MB", resident < RESIDENT_MB)
-    print()
-    for label, *cells in (
-        (f"{size:,} memories", "median", "p95", "of git's", "target"),
-        ("git add + git commit", *figures("git")),
-        ("memory_write", *figures("write"), *write),
-        ("memory_search", *figures("search"), *search),
-        ("server resident", f"{resident:.0f} MB", "", "", *memory),
-    ):
-        print(f"{label:<22}" + "".join(f"{cell:>11}" for cell in cells), flush=True)
+def call(report, vault, size, options, earlier):
+    # Git alone takes most of a second a round at the largest size.
+    rounds = options.rounds or (100 if size <= 10_000 else 25)
+    times, resident = anyio.run(calls.measure, vault, rounds, options.pauses, options.seed)
+    middle = earlier[size] = {kind: median(samples) for kind, samples in times.items()}
+    report.row("git add + git commit", spread(times["git"]))
+    ratio = middle["write"] / middle["git"]
+    target = (f"at most {WRITE_RATIO}", ratio <= WRITE_RATIO) if size in WRITE_SIZES else ()
+    report.row("memory_write", f"{spread(times['write'])}, {ratio:.2f} of git's", *target)
+    for kind, label in (("search", ""), ("paused", f" after {calls.PAUSE_S} s")):
+        figure, target = spread(times[kind]), ()
+        if size == 10_000 and 1_000 in earlier:
+            growth = middle[kind] / earlier[1_000][kind]
+            figure += f", {growth:.1f} times 1,000's"
+            target = f"at most {SEARCH_GROWTH} times", growth <= SEARCH_GROWTH
+        report.row(f"memory_search{label}", figure, *target)
+    target = (f"at most {RESIDENT_MB} MB", resident <= RESIDENT_MB) if size <= 10_000 else ()
+    report.row("server, peak resident", f"{resident:.0f} MB", *target)
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--sizes", type=int, nargs="+", default=[TARGET_SIZE], metavar="N")
-    parser.add_argument("--rounds", type=int, default=100, help="timed calls of each kind")
+    parser.add_argument("--sizes", type=int, nargs="+", default=SIZES, metavar="N")
+    parser.add_argument("--rounds", type=int, help="timed calls of each kind; 100, or 25 if large")
+    parser.add_argument("--pauses", type=int, default=7, help="searches after a pause")
+    parser.add_argument("--runs", type=int, default=5, help="fresh processes of each kind")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--dir", help="where to work; on a RAM disk, flushes cost nothing")
     options = parser.parse_args()
-    if options.rounds < 2 or min(options.sizes) < 1:
-        parser.error("give at least 2 rounds and 1 memory")
+    if min(options.rounds or 2, options.pauses) < 2 or min(options.runs, *options.sizes) < 1:
+        parser.error("give at least 2 rounds, 2 pauses, 1 run and 1 memory")
 
-    print(machine())
-    print(f"{options.rounds} rounds. The targets are set for {TARGET_SIZE:,} memories.")
-    for size in options.sizes:
+    print(f"{machine()}. Times are medians.")
+    report, indexed, called = Report(), {}, {}
+    for size in sorted(set(options.sizes)):
         with scratch(options.dir) as folder:
-            report(size, *anyio.run(measure, folder, size, options.rounds, options.seed))
+            vault, corpus = folder / "vault", Corpus(options.seed)
+            report.heading(f"{size:,} memories")
+            seed_files(vault, (corpus.memory() for _ in range(size)), corpus)
+            index(report, vault, size, indexed)
+            start(report, vault, options.runs)
+            call(report, vault, size, options, called)
+    return report.missed
 
 
 if __name__ == "__main__":
-    main()
+    sys.exit(main())

@@ -1,0 +1,24 @@
+"""Print figures beside their targets, and remember whether any was missed."""
+
+import statistics
+
+
+def p95(samples):
+    return statistics.quantiles(samples, n=20, method="inclusive")[-1]
+
+
+def spread(samples):
+    return f"{statistics.median(samples):,.1f} ms, p95 {p95(samples):,.1f}"
+
+
+class Report:
+    def __init__(self):
+        self.missed = False
+
+    def heading(self, text):
+        print(f"\n{text}", flush=True)
+
+    def row(self, label, figure, target=None, met=None):
+        verdict = "" if target is None else f"{'met' if met else 'MISSED'}: {target}"
+        self.missed |= target is not None and not met
+        print(f"  {label:<36}{figure:<46}{verdict}".rstrip(), flush=True)
