@@ -1,4 +1,4 @@
-"""An open vault: its worker threads, and the background task that syncs and packs it."""
+"""An open vault: its worker threads, and the background tasks that sync, pack and index it."""
 
 import logging
 import os
@@ -38,6 +38,7 @@ T = TypeVar("T")
 Args = TypeVarTuple("Args")
 
 _GATHER_S = 0.2
+_LULL_S = 0.02
 _EXIT_S = 3.0
 _PACK_S = 300.0
 _EXIT_PACK_S = 20.0
@@ -52,7 +53,7 @@ async def connect(
     connection = Connection(home, background)
     try:
         await connection.run(home.find)
-        async with beside(connection.upkeep):
+        async with beside(connection.upkeep), beside(connection.tend):
             yield connection
             await connection.finish()
     finally:
@@ -78,6 +79,7 @@ class Connection:
         self._readers = anyio.CapacityLimiter(8)
         self._writers = anyio.CapacityLimiter(2)
         self._wake = anyio.Event()
+        self._untended = anyio.Event()
         self._turn = anyio.Lock()
         self._wrote = False
         self.session_id = str(uuid.uuid4())
@@ -100,6 +102,27 @@ class Connection:
         finally:
             self._wrote = True
             self._wake.set()
+            self.tend_soon()
+
+    def tend_soon(self) -> None:
+        self._untended.set()
+
+    async def tend(self) -> None:
+        """In a lull after writes, index and embed them, so that no reply has to wait for that."""
+        while True:
+            await self._untended.wait()
+            while self._untended.is_set():
+                self._untended = anyio.Event()
+                await anyio.sleep(_LULL_S)
+            if not self._writers.borrowed_tokens and await stoppable(self._tend):
+                self.tend_soon()
+
+    def _tend(self, stop: threading.Event) -> bool:
+        try:
+            return sum(book.tend(stop) for book in self.home.opened()) > 0
+        except (HerdbookError, OSError) as error:
+            log(logging.INFO, "index_failed", error=str(error))  # The next call meets it too.
+            return False
 
     async def sync(
         self,

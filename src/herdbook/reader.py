@@ -22,7 +22,7 @@ from herdbook.model.results import (
     SearchResult,
     Status,
 )
-from herdbook.operations import feed, history, reads, status
+from herdbook.operations import feed, history, reads, searching, status
 from herdbook.operations.actor import Actor
 from herdbook.operations.collection import Wanted
 from herdbook.receipts import survey
@@ -90,13 +90,18 @@ class Reader:
         tags: Sequence[str] = (),
         limit: int = 10,
     ) -> SearchResult:
-        """Find memories by keywords, best first. Any text is a safe query.
+        """Find memories, best first. Any text is a safe query.
 
         `profile` defaults to this project plus global; it may be `"global"`, `"all"` or another
         project's name. A result has all of `tags`.
         """
         wanted = Wanted(type, profile, tags)
-        return await self._connection.run(reads.search, self._actor, query, wanted, limit, True)
+        found = await self._connection.run(
+            searching.search, self._actor, query, wanted, limit, True
+        )
+        if found.warnings:
+            self._connection.tend_soon()  # Vectors may be missing.
+        return found
 
     async def list(
         self,

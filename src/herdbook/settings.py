@@ -19,6 +19,8 @@ class Settings(msgspec.Struct, frozen=True):
     token_host: str = "github.com"
     briefing_size: Annotated[int, msgspec.Meta(ge=0, le=MAX_BRIEFING)] | None = None
     vaults: dict[str, str] = {}
+    semantic_model: str | None = None
+    semantic_reranker: str | None = None
 
     def __repr__(self) -> str:
         token = "***" if self.token else None
@@ -58,16 +60,16 @@ def vault_path(explicit: str | os.PathLike[str] | None = None) -> Path:
     """The standalone vault: `explicit`, $HERDBOOK_VAULT, the setting, else ~/.herdbook/vault."""
     if chosen := explicit or os.environ.get("HERDBOOK_VAULT"):
         return Path(os.path.abspath(os.path.expanduser(chosen)))
-    return _setting_path(load().vault or os.environ.get("ELEFANTE_VAULT_DIR") or "vault")
+    return setting_path(load().vault or os.environ.get("ELEFANTE_VAULT_DIR") or "vault")
 
 
 def routes(explicit: str | os.PathLike[str] | None = None) -> dict[str, Path]:
     """Profile patterns and their vaults. Whoever names a vault gets that one alone."""
     if explicit or os.environ.get("HERDBOOK_VAULT"):
         return {}
-    return {pattern: _setting_path(path or "vault") for pattern, path in load().vaults.items()}
+    return {pattern: setting_path(path or "vault") for pattern, path in load().vaults.items()}
 
 
-def _setting_path(path: str) -> Path:
+def setting_path(path: str) -> Path:
     # A relative setting starts at its file, or each working directory would get its own vault.
     return Path(os.path.abspath(home() / os.path.expanduser(path)))

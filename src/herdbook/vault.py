@@ -26,7 +26,7 @@ from herdbook.model.results import (
     UpdateResult,
     WriteResult,
 )
-from herdbook.operations import reads, settling, sharing, undoing, writes
+from herdbook.operations import reads, searching, settling, sharing, undoing, writes
 from herdbook.operations.actor import Actor
 from herdbook.reader import Reader
 from herdbook.receipts import doctor
@@ -335,5 +335,5 @@ class Vault(Reader):
         return await stoppable(partial(doctor.examine, self._actor, request))
 
     async def reindex(self) -> int:
-        """Build the search index from nothing, and return the number of memories."""
-        return await self._connection.run(reads.reindex, self._actor)
+        """Build the search index from nothing and any missing vectors; return how many memories."""
+        return await self._connection.run(searching.reindex, self._actor)

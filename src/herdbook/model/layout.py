@@ -38,6 +38,13 @@ def id_at(path: str) -> str | None:
     return match[1] if match else None
 
 
+def is_meant_as_memory(path: str) -> bool:
+    """False for an editor's swap, backup or lock file."""
+    return "/." not in path and (
+        path.lower().endswith((".md", ".markdown", ".txt")) or "." not in path
+    )
+
+
 def is_archived(path: str) -> bool:
     return path.startswith(ARCHIVE + "/")
 

@@ -4,7 +4,7 @@ import os
 import threading
 from fnmatch import fnmatchcase
 from pathlib import Path
-from typing import Generic, TypeVar
+from typing import TYPE_CHECKING, Generic, TypeVar
 
 from herdbook import settings
 from herdbook.model import layout
@@ -16,13 +16,38 @@ from herdbook.store.project import ProjectStore
 from herdbook.store.standalone import StandaloneStore
 from herdbook.store.workplace import Workplace
 
+if TYPE_CHECKING:
+    from herdbook.search.semantic.models import Model
+    from herdbook.search.semantic.vectors import Vectors
+
 S_co = TypeVar("S_co", bound=Store, covariant=True)
+
+_TEND_S = 1.0
 
 
 class Book(Generic[S_co]):
     def __init__(self, store: S_co) -> None:
         self.store = store
         self.index = Index(store)
+        self._vectors: Vectors | None = None
+
+    def vectors(self, model: "Model") -> "Vectors":
+        from herdbook.search.semantic.vectors import Vectors  # It needs the extra's libraries.
+
+        if self._vectors is None or self._vectors.model is not model:
+            self._vectors = Vectors(self.store.state, self.index, model)
+        return self._vectors
+
+    def tend(self, stop: threading.Event) -> bool:
+        """Do ahead of time what the next call would wait for. Returns whether more is left."""
+        self.index.catch_up("commits")
+        return bool(self._vectors and self._vectors.catch_up(_TEND_S, stop))
+
+    def close(self) -> None:
+        self.index.close()
+        self.store.flushers.close()
+        if self._vectors:
+            self._vectors.close()
 
     def ids_like(self, prefix: str) -> list[str]:
         """The memories, live or forgotten, that a shortened id may mean."""
@@ -63,6 +88,11 @@ class Home:
         """Those of the vaults that exist."""
         return [book for home in self.all() if (book := home.find())]
 
+    def opened(self) -> list[Book[Store]]:
+        """The vaults that have been used so far, the projects' too."""
+        with self._guard:
+            return [*(h._book for h in self.all() if h._book), *self._projects.values()]
+
     def find(self) -> Book[StandaloneStore] | None:
         return self._open(create=False)
 
@@ -92,8 +122,7 @@ class Home:
 
     def close(self) -> None:
         for book in filter(None, (self._book, *self._projects.values())):
-            book.index.close()
-            book.store.flushers.close()
+            book.close()
         self._book = None
         for home in self.all()[1:]:
             home.close()

@@ -64,10 +64,18 @@ class Answers(Generic[T]):
 def ask(
     actor: Actor, wanted: Wanted, query: Callable[[sqlite3.Connection, Filter], T]
 ) -> Answers[T]:
+    return ask_each(actor, wanted, lambda book: query)
+
+
+def ask_each(
+    actor: Actor,
+    wanted: Wanted,
+    query_for: Callable[[Book[Store]], Callable[[sqlite3.Connection, Filter], T]],
+) -> Answers[T]:
     answers: Answers[T] = Answers()
     for book, filter in wanted.filters(actor):
         answer, problems = book.index.read(
-            lambda db, filter=filter: (query(db, filter), queries.problems(db))  # type: ignore[misc]
+            lambda db, b=book, f=filter: (query_for(b)(db, f), queries.problems(db))  # type: ignore[misc]
         )
         answers.each.append((book, answer))
         answers.problems += problems

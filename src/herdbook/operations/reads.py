@@ -1,4 +1,4 @@
-"""Read, search and list. None of these changes a tracked file."""
+"""Read and list. None of these changes a tracked file."""
 
 from collections.abc import Sequence
 
@@ -6,18 +6,16 @@ from herdbook import settings
 from herdbook.model import arguments, fields, layout
 from herdbook.model.errors import InvalidError, NotFoundError, StorageError
 from herdbook.model.fields import Version
-from herdbook.model.memory import MAX_QUERY, MAX_RESULTS, Memory
-from herdbook.model.results import Conflict, ListResult, ReadResult, SearchResult, Source
+from herdbook.model.memory import MAX_RESULTS, Memory
+from herdbook.model.results import Conflict, ListResult, ReadResult, Source
 from herdbook.operations.actor import Actor
 from herdbook.operations.book import Book, locate, not_found
 from herdbook.operations.collection import Wanted, ask, dead, marked, superseded
 from herdbook.search import briefing as briefings
-from herdbook.search import queries, ranking
+from herdbook.search import queries
 from herdbook.store import conflicts as records
 from herdbook.store import usage
 from herdbook.store.base import Store
-
-_DOUBTFUL = frozenset(("superseded", "expired", "dead"))
 
 
 def forgotten(memory: Memory) -> NotFoundError:
@@ -83,22 +81,6 @@ def source(actor: Actor, id: str) -> Source:
     return Source(id=memory.id, revision=memory.revision, text=data.decode())
 
 
-def search(
-    actor: Actor, query: str, wanted: Wanted, limit: int, shown: bool = False
-) -> SearchResult:
-    query = arguments.text("query", query, MAX_QUERY)
-    limit = arguments.count("limit", limit, 1, MAX_RESULTS)
-    answers = ask(actor, wanted, lambda db, filter: ranking.search(db, query, filter, limit))
-    hits = marked(actor, answers.each)
-    if sum(bool(found) for _, found in answers.each) > 1:
-        hits = ranking.together(query, hits)
-    hits.sort(key=lambda hit: not _DOUBTFUL.isdisjoint(hit.marks))
-    ids = {hit.id for hit in hits[:limit]} if shown else set()
-    for book, found in answers.each:
-        usage.note(book.store.state, [hit.id for hit in found if hit.id in ids])
-    return SearchResult(results=hits[:limit], warnings=answers.warnings)
-
-
 def page(actor: Actor, wanted: Wanted, sort: str, limit: int, offset: int) -> ListResult:
     sort = arguments.choice("sort", sort, tuple(queries.SORTS))
     limit = arguments.count("limit", limit, 1, MAX_RESULTS)
@@ -149,9 +131,3 @@ def briefing(actor: Actor, budget: int | None, without: Sequence[str] = ()) -> s
         actor.project.name if actor.project else None,
         budget,
     )
-
-
-def reindex(actor: Actor) -> int:
-    for book in actor.books():
-        book.index.rebuild()
-    return sum(count for _, count in ask(actor, Wanted(profile="all"), queries.count).each)

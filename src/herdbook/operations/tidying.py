@@ -11,7 +11,7 @@ from herdbook.model.memory import Summary
 from herdbook.model.results import Result
 from herdbook.operations.actor import Actor
 from herdbook.operations.collection import Wanted, ask, marked
-from herdbook.search import duplicates, queries, ranking
+from herdbook.search import duplicates, queries, terms
 from herdbook.search.queries import Filter
 from herdbook.store import usage
 
@@ -61,7 +61,7 @@ def _with_words(db: sqlite3.Connection, filter: Filter) -> tuple[list[Summary], 
     for memory, body in queries.rows(db, filter):
         found.append(memory)
         text = f"{memory.name}\n{memory.description or ''}\n{body}"
-        words[memory.id] = frozenset(map(sys.intern, ranking.stems(text)))
+        words[memory.id] = frozenset(map(sys.intern, terms.roots(text)))
     return found, words
 
 

@@ -3,7 +3,6 @@
 from abc import abstractmethod
 from collections.abc import Sequence
 from contextlib import suppress
-from functools import partial
 from typing import Any
 
 from msgspec.structs import replace
@@ -16,12 +15,13 @@ from herdbook.model.merge import FORGOTTEN, merge
 from herdbook.model.merge_body import line_changes
 from herdbook.model.results import DeleteResult, UpdateResult, WriteResult
 from herdbook.model.text import counted
-from herdbook.operations import edits, reads, settling
+from herdbook.operations import edits, reads, searching, settling
 from herdbook.operations.actor import Actor
 from herdbook.operations.book import Book, locate, not_found
 from herdbook.operations.evidence import Evidence
 from herdbook.operations.steps import R, Step
-from herdbook.search import queries, ranking
+from herdbook.search import queries
+from herdbook.search.index import Sight
 from herdbook.search.queries import Filter
 from herdbook.store.base import Store
 from herdbook.store.draft import Draft
@@ -63,7 +63,7 @@ class Write(Step[WriteResult]):
             (b, nearby if b.store.label != "project" else Filter()) for b in actor.books()
         ]
         if book.index.scan_is_due:
-            book.index.read(lambda db: None)  # Now, so that no scan happens under the lock.
+            book.index.catch_up()  # Now, so that no scan happens under the lock.
         return book
 
     def apply(self, book: Book[Store], draft: Draft) -> WriteResult:
@@ -82,8 +82,8 @@ class Write(Step[WriteResult]):
     def finish(self, book: Book[Store], result: WriteResult) -> WriteResult:
         similar = []
         for other, nearby in self._nearby:
-            find = partial(ranking.similar, memory=result.memory, filter=nearby)
-            similar += other.index.read(find, sees="cached" if other is book else "files")
+            sees: Sight = "cached" if other is book else "files"
+            similar += searching.similar_to(other, result.memory, nearby, sees)
         warnings = [*result.warnings, *self._evidence.warnings(result.memory)]
         return replace(result, similar=similar, warnings=warnings)
 

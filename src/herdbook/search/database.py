@@ -2,19 +2,19 @@
 
 import sqlite3
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import msgspec
 
 from herdbook.model.memory import Memory, fingerprint, summary_of
-from herdbook.search import terms
+from herdbook.search import postings
 
 # In the file's name, so that two versions of herdbook on one clone do not undo each other.
-FILE = "index-1.sqlite"
+FILE = "index-2.sqlite"
+_OLDER = "index-1.sqlite*"
 
-_SCHEMA = """
-BEGIN IMMEDIATE;
+_SCHEMA = f"""
 CREATE TABLE IF NOT EXISTS meta (key TEXT PRIMARY KEY, value TEXT) WITHOUT ROWID;
 CREATE TABLE IF NOT EXISTS files (
     path TEXT PRIMARY KEY, id TEXT, stamp INTEGER NOT NULL, problem TEXT
@@ -31,16 +31,12 @@ CREATE TABLE IF NOT EXISTS contents (n INTEGER PRIMARY KEY, summary BLOB, body T
 CREATE TABLE IF NOT EXISTS tags (n INTEGER, tag TEXT, PRIMARY KEY (n, tag)) WITHOUT ROWID;
 CREATE TABLE IF NOT EXISTS supersedes (n INTEGER, old TEXT, PRIMARY KEY (n, old)) WITHOUT ROWID;
 CREATE INDEX IF NOT EXISTS by_old ON supersedes (old);
-CREATE VIRTUAL TABLE IF NOT EXISTS words USING fts5 (
-    name, description, tags, body, tokenize = 'porter unicode61 remove_diacritics 2'
-);
-PRAGMA user_version = 1;
-COMMIT;
+{postings.SCHEMA}
 """
 _PER_MEMORY = ("memories", "contents", "tags", "supersedes")
 
 
-def connect(path: Path | None) -> sqlite3.Connection:
+def connect(path: Path | None, schema: str = _SCHEMA) -> sqlite3.Connection:
     """Open the index at `path`, or one in memory."""
     db = sqlite3.connect(
         path or ":memory:", timeout=10, isolation_level=None, check_same_thread=False
@@ -49,11 +45,17 @@ def connect(path: Path | None) -> sqlite3.Connection:
         db.execute("PRAGMA synchronous = NORMAL")
         if not db.execute("PRAGMA user_version").fetchone()[0]:
             db.execute("PRAGMA journal_mode = WAL")
-            db.executescript(_SCHEMA)
+            db.executescript(f"BEGIN IMMEDIATE; {schema}; PRAGMA user_version = 1; COMMIT;")
     except BaseException:
         db.close()
         raise
     return db
+
+
+def remove_older(folder: Path) -> None:
+    for path in folder.glob(_OLDER):
+        with suppress(OSError):
+            path.unlink()
 
 
 @contextmanager
@@ -65,16 +67,17 @@ def transaction(db: sqlite3.Connection, kind: str = "IMMEDIATE") -> Iterator[Non
 
 def remove(db: sqlite3.Connection, id: str) -> None:
     for (n,) in db.execute("SELECT n FROM memories WHERE id = ?", (id,)).fetchall():
-        db.execute("DELETE FROM words WHERE rowid = ?", (n,))
+        postings.remove(db, n)
         for table in _PER_MEMORY:
             db.execute(f"DELETE FROM {table} WHERE n = ?", (n,))
 
 
 def insert(db: sqlite3.Connection, path: str, memory: Memory) -> None:
-    n = db.execute(
-        "INSERT INTO memories VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+    n = postings.add(db, memory)
+    db.execute(
+        "INSERT INTO memories VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
         (
-            *(memory.id, path, memory.revision, memory.type),
+            *(n, memory.id, path, memory.revision, memory.type),
             memory.profile and memory.profile.casefold(),
             memory.importance,
             memory.created_at or memory.updated_at,
@@ -82,7 +85,7 @@ def insert(db: sqlite3.Connection, path: str, memory: Memory) -> None:
             memory.expires_at,
             fingerprint(memory),
         ),
-    ).lastrowid
+    )
     summary = msgspec.msgpack.encode(summary_of(memory))
     db.execute("INSERT INTO contents VALUES (?, ?, ?)", (n, summary, memory.body))
     db.executemany(
@@ -91,9 +94,4 @@ def insert(db: sqlite3.Connection, path: str, memory: Memory) -> None:
     db.executemany(
         "INSERT INTO supersedes VALUES (?, ?)",
         [(n, old) for old in memory.supersedes if old != memory.id],
-    )
-    texts = (memory.name, memory.description or "", " ".join(memory.tags), memory.body)
-    db.execute(
-        "INSERT INTO words (rowid, name, description, tags, body) VALUES (?, ?, ?, ?, ?)",
-        (n, *map(terms.indexed, texts)),
     )

@@ -1,4 +1,4 @@
-"""Keep the index up with the vault: commits at once, and hand edits by an occasional scan."""
+"""Keep the index up with the vault: commits at once, and hand edits by a scan or a watch."""
 
 import logging
 import os
@@ -9,12 +9,14 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 from typing import Literal, TypeVar
 
+from herdbook import progress
 from herdbook.log import log
 from herdbook.model import fields, layout
 from herdbook.model.errors import InvalidError, StorageError
 from herdbook.model.fields import Version
 from herdbook.search import database
 from herdbook.store.base import Store
+from herdbook.store.watching import Watch
 from herdbook.store.worktree import UNSETTLED
 
 T = TypeVar("T")
@@ -25,6 +27,10 @@ Sight = Literal["files", "commits", "cached"]
 SCAN_EVERY_S = 1.5
 # More files than this are indexed before the vault's lock is taken, and this many at a time.
 _BULK = 250
+# From this many files on, a scan costs more than a search.
+WATCH_FROM = 200
+# A watch does not hear of a save through a hard link from elsewhere.
+_WATCH_TRUSTED_S = 600
 
 
 class Index:
@@ -37,12 +43,19 @@ class Index:
         self._db: sqlite3.Connection | None = None
         self._inode: int | None = None
         self._scanned_at: float | None = None
+        self._watch: Watch | None = None
+        self._watched_since = 0.0
+        # What the watch has told of, and when, until it is indexed.
+        self._touched: dict[str, float] = {}
+        self._files = 0
 
     def close(self) -> None:
         with self._guard:
             if self._db:
                 self._db.close()
-            self._db = self._scanned_at = None
+            if self._watch:
+                self._watch.close()
+            self._db = self._scanned_at = self._watch = None
 
     @property
     def scan_is_due(self) -> bool:
@@ -69,9 +82,12 @@ class Index:
                     remedy()
         raise AssertionError
 
+    def catch_up(self, sees: Sight = "files") -> None:
+        self.read(lambda db: None, sees=sees)
+
     def rebuild(self) -> None:
         self._discard()
-        self.read(lambda db: None)
+        self.catch_up()
 
     def _discard(self) -> None:
         with self._guard:
@@ -120,7 +136,10 @@ class Index:
         stale = self._changed(indexed, head)
         scanning = stale is None or scan
         if stale is None or scanning:
-            stale = (stale or set()) | self._scan()
+            stale = self._scan() if stale is None else stale | self._hand_edits()
+        with self._guard:
+            touched = dict(self._touched)
+        stale |= touched.keys()
         if len(stale) > _BULK:
             self._index(stale, head)
             stale = set()
@@ -132,6 +151,9 @@ class Index:
                 self._index(stale | (self._scan() if since is None else since), newest)
         if scanning:
             self._scanned_at = started
+        if touched:
+            with self._guard:
+                self._touched = {p: at for p, at in self._touched.items() if touched.get(p) != at}
 
     def _changed(self, old: str | None, new: str) -> set[str] | None:
         if old is None:
@@ -139,9 +161,31 @@ class Index:
         paths = set() if old == new else self._store.changed_between(old or None, new or None)
         return None if paths is None else {path for path in paths if layout.id_at(path)}
 
+    def _hand_edits(self) -> set[str]:
+        """Scan, unless a watch can add them to `_touched`."""
+        with self._guard:
+            now = time.monotonic()
+            if self._watch:
+                paths = self._watch.touched()
+                if paths is not None and now - self._watched_since < _WATCH_TRUSTED_S:
+                    self._touched |= dict.fromkeys(paths, now)
+                    return set()
+                self._watch.close()
+                self._watch = None
+            # Not at the first scan: a command that makes just one would pay for nothing.
+            if self._files >= WATCH_FROM:
+                self._watch, self._watched_since = Watch.start(self._store.root), now
+                try:
+                    self._touched |= dict.fromkeys(self._scan(), now)
+                except BaseException:
+                    self._watched_since = -_WATCH_TRUSTED_S
+                    raise
+                return set()
+        return self._scan()
+
     def _scan(self) -> set[str]:
         found = dict(self._store.tree.scan_memories())
-        stale = set()
+        self._files, stale = len(found), set()
         with self._guard:
             for path, stamp in self._connection().execute("SELECT path, stamp FROM files"):
                 if found.pop(path, None) != stamp:
@@ -149,22 +193,29 @@ class Index:
         return stale | found.keys()
 
     def _index(self, paths: Iterable[str], head: str) -> None:
-        units = sorted({layout.id_at(path) or "/" + path for path in paths})
+        places: dict[str, set[str]] = {}
+        for path in paths:
+            places.setdefault(layout.id_at(path) or "/" + path, set()).add(path)
+        units = sorted(places)
         for start in range(0, len(units) + 1, _BULK):
             with self._guard, database.transaction(db := self._connection()):
                 for unit in units[start : start + _BULK]:
                     if unit.startswith("/"):
                         self._index_stray(db, unit[1:])
                     else:
-                        self._index_memory(db, unit)
+                        self._index_memory(db, unit, places[unit])
                 if start + _BULK > len(units):
                     db.execute("INSERT OR REPLACE INTO meta VALUES ('head', ?)", (head,))
+            if len(units) > _BULK:
+                progress.report("Indexing", min(start + _BULK, len(units)), len(units))
 
-    def _index_memory(self, db: sqlite3.Connection, id: str) -> None:
+    def _index_memory(self, db: sqlite3.Connection, id: str, changed: set[str]) -> None:
         known = db.execute("SELECT path, revision FROM memories WHERE id = ?", (id,)).fetchone()
+        were = db.execute("SELECT path FROM files WHERE id = ?", (id,))
+        places = changed.union(path for (path,) in were)
         db.execute("DELETE FROM files WHERE id = ?", (id,))
         first, standing = None, False
-        for path in layout.paths_of(id):
+        for path in filter(places.__contains__, layout.paths_of(id)):
             stamp, problem = UNSETTLED, None
             try:
                 data, stamp = self._store.tree.read_stamped(path)
@@ -177,7 +228,8 @@ class Index:
                     if known != (path, version.revision):
                         memory = fields.load(version, self._store.label)[1]
                         self._store.keep(version)
-                        database.remove(db, id)
+                        if known:
+                            database.remove(db, id)
                         database.insert(db, path, memory)
                     standing = True
             except InvalidError as error:

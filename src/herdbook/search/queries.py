@@ -59,6 +59,11 @@ def row(db: sqlite3.Connection, n: int) -> Row:
     return Row(msgspec.structs.replace(summary, marks=marks(summary, superseded)), body)
 
 
+def row_at(db: sqlite3.Connection, n: int, revision: str) -> Row | None:
+    found = db.execute("SELECT 1 FROM memories WHERE n = ? AND revision = ?", (n, revision))
+    return row(db, n) if found.fetchone() else None
+
+
 def rows(db: sqlite3.Connection, filter: Filter) -> Iterator[Row]:
     """All that match, oldest first. Only one body is held at a time."""
     where, values = filter.where()
@@ -80,8 +85,8 @@ def by_ids(db: sqlite3.Connection, ids: list[str]) -> list[Summary]:
     return [row(db, n).summary for (n,) in found.fetchall()]
 
 
-def as_json(texts: list[str]) -> str:
-    return msgspec.json.encode(texts).decode()
+def as_json(items: list[str] | list[int]) -> str:
+    return msgspec.json.encode(items).decode()
 
 
 def count(db: sqlite3.Connection, filter: Filter) -> int:

@@ -2,7 +2,7 @@
 
 import sqlite3
 
-from herdbook.search import queries, ranking, terms
+from herdbook.search import postings, queries, scoring, terms
 from herdbook.search.queries import Filter, Row
 
 _CANDIDATES = 20
@@ -15,28 +15,25 @@ _REQUEST_WORDS = """add change check code create file fix get help know let like
 
 def clear_matches(db: sqlite3.Connection, prompt: str, filter: Filter) -> list[Row]:
     """Best first. A word counts only if it is in few of the vault's memories."""
-    idle = ranking.stems(_REQUEST_WORDS)
-    words = [w for w in terms.of_query(prompt[:_PROMPT_CHARS]) if ranking.stems(w) - idle]
-    most = max(5, queries.count(db, Filter()) // 5)
-    telling = [word for word in words if 0 < _count(db, word, most + 1) <= most]
-    asked, rare = ranking.stems(" ".join(words)), ranking.stems(" ".join(telling))
-    return [
-        row
-        for row, _ in ranking.ranked(db, telling, filter, _CANDIDATES)
-        if _is_clear(row, asked, rare, idle)
-    ]
-
-
-def _count(db: sqlite3.Connection, word: str, most: int) -> int:
-    query = "SELECT count(*) FROM (SELECT 1 FROM words WHERE words MATCH ? LIMIT ?)"
-    return int(db.execute(query, (terms.expression([word]), most)).fetchone()[0])
+    idle = terms.roots(_REQUEST_WORDS)
+    wanted = [t for t in terms.of_query(prompt[:_PROMPT_CHARS]) if terms.roots(t.word) - idle]
+    most = max(5, postings.totals(db).memories // 5)
+    scorer, telling = scoring.Scorer(db), []
+    for term in wanted:
+        if 0 < len(counts := postings.of(db, term.stem)) <= most:
+            scorer.add(scorer.weigh(counts, scorer.rarity(len(counts))))
+            telling.append(term.word)
+    asked = terms.roots(" ".join(term.word for term in wanted))
+    rare = terms.roots(" ".join(telling))
+    rows = (queries.row(db, n) for n, _ in scoring.top(db, scorer.scores, filter, _CANDIDATES))
+    return [row for row in rows if _is_clear(row, asked, rare, idle)]
 
 
 def _is_clear(row: Row, asked: set[str], rare: set[str], idle: set[str]) -> bool:
     summary = row.summary
-    name = ranking.stems(summary.name) - idle
-    title = name | ranking.stems(" ".join((summary.description or "", *summary.tags)))
-    shared = rare & (title | ranking.stems(row.body[:_BODY_CHARS]))
+    name = terms.roots(summary.name) - idle
+    title = name | terms.roots(" ".join((summary.description or "", *summary.tags)))
+    shared = rare & (title | terms.roots(row.body[:_BODY_CHARS]))
     if name and name <= asked and name & rare:
         return True
     # Two words that include its subject, or much of the prompt.

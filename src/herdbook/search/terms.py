@@ -1,15 +1,23 @@
-"""Turn text into the words that are indexed and looked up. FTS5 stems them afterwards."""
+"""Turn text into the words that are indexed and looked up."""
 
 import re
 import unicodedata
+from functools import lru_cache
+from typing import NamedTuple
 
-MAX_TERMS = 32
+from herdbook.search.stemming import plain, stem
+
+MAX_TERMS = 48
+_LONGEST = 64
 
 # Scripts that put no spaces between words: Thai, Lao, Khmer, kana, Han, and Hangul's particles.
 _UNSPACED = "\u0e01-\u0eff\u1780-\u17ff\u3041-\u30fa\u30fc-\u30ff\u3400-\u9fff\uac00-\ud7af"
 _UNSPACED_RUN = re.compile(f"[{_UNSPACED}]+")
-_WORD = re.compile(r"(?:[^\W_]|[\u0300-\u036f\u0900-\u0963\u0966-\u0dff\u0e01-\u0eff])+")
+_WORD = re.compile(
+    r"(?:[^\W_]|[\u0300-\u036f\u064b-\u0652\u0900-\u0963\u0966-\u0dff\u0e01-\u0eff])+"
+)
 _SIGNED = re.compile(r"\b([A-Za-z])(\+\+|#)")
+_JOINED = re.compile(r"\b[^\W_]++(?:[_-][^\W_]++)++")
 _HUMP = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
 
 STOP_WORDS = frozenset(
@@ -40,19 +48,43 @@ def words(text: str) -> list[str]:
     return found
 
 
-def indexed(text: str) -> str:
-    return " ".join(words(text))
+class Term(NamedTuple):
+    word: str
+    stem: str
+    is_stop: bool
 
 
-def of_query(text: str) -> list[str]:
-    """The words worth looking up. Stop words count only when there is nothing else."""
-    found = list(dict.fromkeys(words(text)))
-    return ([word for word in found if word not in STOP_WORDS] or found)[:MAX_TERMS]
+def _split(piece: str) -> tuple[Term, ...]:
+    found = words(piece)
+    # `test_db` and `test-db` are also `testdb`, as `testDb` is, so any style finds the others.
+    if len(found) > 1 and not _UNSPACED_RUN.search(piece):
+        found += [re.sub("[_-]", "", name.lower()) for name in _JOINED.findall(piece)]
+    return tuple(Term(plain(w[:_LONGEST]), stem(w[:_LONGEST]), w in STOP_WORDS) for w in found)
 
 
-def expression(terms: list[str]) -> str:
-    """An FTS5 query for any of the terms. They hold no quotes, so none can act as syntax."""
-    # One unspaced character is the start of each pair that begins with it.
-    return " OR ".join(
-        f'"{term}"' + "*" * (len(term) == 1 and bool(_UNSPACED_RUN.match(term))) for term in terms
-    )
+_remembered = lru_cache(maxsize=8192)(_split)
+
+
+def of_text(text: str) -> list[Term]:
+    return [
+        term
+        for piece in text.split()
+        for term in (_remembered(piece) if len(piece) <= _LONGEST else _split(piece))
+    ]
+
+
+def of_query(text: str) -> list[Term]:
+    """The terms worth looking up, each once. Stop words count only when there is nothing else."""
+    found = of_text(text)
+    wanted = [term for term in found if not term.is_stop] or found
+    return list({term.stem: term for term in wanted}.values())[:MAX_TERMS]
+
+
+def is_unspaced(word: str) -> bool:
+    return bool(_UNSPACED_RUN.match(word))
+
+
+def roots(text: str) -> set[str]:
+    """A rough and quick reduction of a text's words, for comparing two texts."""
+    found = set(re.findall(r"\w+", text.lower()) if text.isascii() else map(plain, words(text)))
+    return {word.removesuffix("s")[:5] for word in found - STOP_WORDS}

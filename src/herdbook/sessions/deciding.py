@@ -12,7 +12,7 @@ from herdbook.model.errors import InvalidError, NotFoundError
 from herdbook.model.memory import MAX_NAME, MAX_QUERY, Memory
 from herdbook.model.notes import NotedDecision, StandingDecision
 from herdbook.model.text import one_line
-from herdbook.operations import reads, writes
+from herdbook.operations import reads, searching, writes
 from herdbook.operations.actor import Actor
 from herdbook.operations.collection import Wanted
 from herdbook.sessions import decisions, locking, wording
@@ -125,7 +125,7 @@ def _standing(actor: Actor, folder: str, words: str) -> list[StandingDecision]:
         StandingDecision(id=one.memory_id, text=one.text) for one in decisions.standing(folder)
     ]
     ids = {one.id for one in found}
-    for hit in reads.search(actor, words[:MAX_QUERY], Wanted(), 10).results:
+    for hit in searching.search(actor, words[:MAX_QUERY], Wanted(), 10, by_meaning=False).results:
         wanted = hit.kind == "decision" and hit.id not in ids and "superseded" not in hit.marks
         if wanted and (memory := _memory(actor, hit.id)):
             # An entry that was written by hand does not name its memory.

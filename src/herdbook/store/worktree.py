@@ -107,9 +107,5 @@ class WorkTree:
                     yield path, stamp_of(status)
 
     def scan_memories(self) -> Iterator[tuple[str, int]]:
-        """What is meant as a memory: not an editor's swap, backup or lock file."""
-        for path, stamp in self.scan(layout.MEMORIES, layout.ARCHIVE):
-            if "/." not in path and (
-                path.lower().endswith((".md", ".markdown", ".txt")) or "." not in path
-            ):
-                yield path, stamp
+        found = self.scan(layout.MEMORIES, layout.ARCHIVE)
+        return (entry for entry in found if layout.is_meant_as_memory(entry[0]))

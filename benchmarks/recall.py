@@ -1,0 +1,131 @@
+"""Measure recall@10 and MRR on the set in `data/`, against plain BM25.
+
+The yardsticks are SQLite's FTS5 with its own `bm25`, on the same text, asked for any word of the
+query: as it comes, and with its Porter stemmer. herdbook is asked through `Vault.search`.
+"""
+
+import argparse
+import json
+import re
+import sqlite3
+import statistics
+from collections import defaultdict
+from pathlib import Path
+
+import anyio
+from common import scratch
+
+from herdbook import open_vault
+
+DATA = Path(__file__).parent / "data"
+DEPTH = 10
+TARGETS = {"herdbook": 0.12, "semantic": 0.25}
+
+
+def lines(name):
+    return [json.loads(line) for line in (DATA / name).read_text(encoding="utf-8").splitlines()]
+
+
+def by_fts5(memories, questions, tokenizer):
+    db = sqlite3.connect(":memory:")
+    db.execute(f"CREATE VIRTUAL TABLE t USING fts5 (key UNINDEXED, text, tokenize = '{tokenizer}')")
+    for memory in memories:
+        parts = (memory["name"], memory.get("description") or "", *memory.get("tags", ()))
+        db.execute(
+            "INSERT INTO t VALUES (?, ?)", (memory["key"], " ".join((*parts, memory["body"])))
+        )
+    rankings = []
+    for question in questions:
+        any_word = " OR ".join(f'"{word}"' for word in re.findall(r"[^\W_]+", question["query"]))
+        found = db.execute("SELECT key FROM t(?) ORDER BY rank LIMIT ?", (any_word, DEPTH))
+        rankings.append([key for (key,) in found])
+    return rankings
+
+
+async def by_herdbook(home, memories, questions, setups):
+    """Each setup's rankings. A setup is the content of the user's settings."""
+    async with open_vault(home / "vault", sync=False) as vault:
+        async with vault.batch() as batch:
+            for memory in memories:
+                batch.write(**{field: value for field, value in memory.items() if field != "key"})
+        keys = {memory["name"]: memory["key"] for memory in memories}
+        (home / ".herdbook").mkdir(exist_ok=True)
+        rankings = defaultdict(list)
+        for label, settings in setups.items():
+            (home / ".herdbook/config.json").write_text(json.dumps(settings))
+            await vault.reindex()
+            for question in questions:
+                found = await vault.search(question["query"], limit=DEPTH)
+                if found.warnings:
+                    raise SystemExit(found.warnings[0])
+                rankings[label].append([keys[hit.name] for hit in found.results])
+    return rankings
+
+
+def figures(questions, rankings):
+    """Recall@10 and MRR over the questions that have an answer."""
+    recalls, ranks = [], []
+    for question, ranking in zip(questions, rankings, strict=True):
+        if answers := set(question["answers"]):
+            recalls.append(len(answers & set(ranking)) / len(answers))
+            ranks.append(next((1 / at for at, key in enumerate(ranking, 1) if key in answers), 0))
+    return statistics.mean(recalls), statistics.mean(ranks)
+
+
+def report(questions, systems):
+    def row(label, cells):
+        print(f"{label:<20}" + "".join(f"{cell:>15}" for cell in cells))
+
+    def part(wanted):
+        chosen = [at for at, question in enumerate(questions) if wanted(question)]
+        asked = [questions[at] for at in chosen]
+        return [figures(asked, [each[at] for at in chosen]) for each in systems.values()]
+
+    row("recall@10, MRR", systems)
+    for field in ("kind", "split"):
+        for value in dict.fromkeys(q[field] for q in questions if q["answers"]):
+            found = part(lambda question, field=field, value=value: question[field] == value)
+            row(value, (f"{recall:.3f} {mrr:.3f}" for recall, mrr in found))
+    whole = part(lambda question: True)
+    row("all", (f"{recall:.3f} {mrr:.3f}" for recall, mrr in whole))
+    gains = [(recall / whole[0][0] - 1, mrr / whole[0][1] - 1) for recall, mrr in whole]
+    row("above FTS5", (f"{recall:+.1%} {mrr:+.1%}" for recall, mrr in gains))
+    verdicts = [
+        f"{TARGETS[label]:+.0%} " + ("met" if gain >= TARGETS[label] else "MISSED")
+        if label in TARGETS
+        else ""
+        for label, (gain, _) in zip(systems, gains, strict=True)
+    ]
+    row("target for recall", verdicts)
+    none = [at for at, question in enumerate(questions) if not question["answers"]]
+    silent = (f"{sum(not each[at] for at in none)} of {len(none)}" for each in systems.values())
+    row("no answer, no result", silent)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--model", type=Path, help="a folder with an embedding model")
+    parser.add_argument("--reranker", type=Path, help="a folder with a cross-encoder")
+    parser.add_argument("--split", choices=("dev", "test"), help="tune on dev alone")
+    options = parser.parse_args()
+    setups = {"herdbook": {}}
+    if options.model:
+        setups["semantic"] = {"semantic_model": str(options.model.resolve())}
+        if options.reranker:
+            reranker = {"semantic_reranker": str(options.reranker.resolve())}
+            setups["reranked"] = setups["semantic"] | reranker
+
+    memories = lines("memories.jsonl")
+    questions = [q for q in lines("questions.jsonl") if options.split in (None, q["split"])]
+    systems = {
+        "FTS5": by_fts5(memories, questions, "unicode61"),
+        "FTS5, Porter": by_fts5(memories, questions, "porter unicode61"),
+    }
+    with scratch() as home:
+        systems |= anyio.run(by_herdbook, home, memories, questions, setups)
+    print(f"{len(memories)} memories and {len(questions)} questions, model-labelled.")
+    report(questions, systems)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,126 @@
+"""Search every vault as one, by words and, where the user has turned it on, by meaning."""
+
+import sqlite3
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+
+from herdbook.model import arguments
+from herdbook.model.errors import HerdbookError
+from herdbook.model.memory import MAX_QUERY, MAX_RESULTS, Memory
+from herdbook.model.results import SearchResult, Similar
+from herdbook.model.text import counted
+from herdbook.operations.actor import Actor
+from herdbook.operations.book import Book
+from herdbook.operations.collection import Wanted, ask, ask_each, marked
+from herdbook.search import database, queries, ranking, scoring, similar
+from herdbook.search.index import Sight
+from herdbook.search.queries import Filter, Row
+from herdbook.search.ranking import Candidate
+from herdbook.search.semantic import loading
+from herdbook.search.semantic.passages import passages
+from herdbook.store import usage
+from herdbook.store.base import Store
+
+_DOUBTFUL = frozenset(("superseded", "expired", "dead"))
+_EMBED_S = 2.0
+_NO_LIMIT_S = 1e6
+
+
+def search(
+    actor: Actor,
+    query: str,
+    wanted: Wanted,
+    limit: int,
+    shown: bool = False,
+    *,
+    by_meaning: bool = True,
+) -> SearchResult:
+    query = arguments.text("query", query, MAX_QUERY)
+    limit = arguments.count("limit", limit, 1, MAX_RESULTS)
+    books, warnings = actor.books(), list[str]()
+    closeness = _closeness(books, query, warnings) if by_meaning and query.strip() else {}
+    # With one count of each word for all vaults, their scores compare.
+    census = scoring.Census()
+    for book in books if len(books) > 1 else ():
+        census += book.index.read(partial(scoring.census, query=query))
+
+    def find(book: Book[Store]) -> Callable[[sqlite3.Connection, Filter], list[Candidate]]:
+        near = closeness.get(book)
+        return lambda db, only: ranking.candidates(db, query, only, limit, near, census)
+
+    answers = ask_each(actor, wanted, find)
+    found = ranking.ranked([each for _, candidates in answers.each for each in candidates])
+    if closeness:
+        found = _reranked(found, query, warnings)
+    # A memory that two vaults hold takes up two places until `marked` joins them.
+    best = {id(each): each.hit() for each in found[: limit * len(books)]}
+    each = [(book, [best[id(c)] for c in own if id(c) in best]) for book, own in answers.each]
+    hits = marked(actor, each)
+    hits.sort(key=lambda hit: (not _DOUBTFUL.isdisjoint(hit.marks), -hit.score))
+    ids = {hit.id for hit in hits[:limit]} if shown else set()
+    for book, own in each:
+        usage.note(book.store.state, [hit.id for hit in own if hit.id in ids])
+    return SearchResult(results=hits[:limit], warnings=[*answers.warnings, *warnings])
+
+
+def _closeness(
+    books: list[Book[Store]], query: str, warnings: list[str]
+) -> dict[Book[Store], dict[int, float]]:
+    try:
+        if (model := loading.encoder()) is None:
+            return {}
+        vector, found, missing = model.embed(query), {}, 0
+        for book in books:
+            book.index.catch_up()
+            vectors = book.vectors(model)
+            missing += vectors.catch_up(_EMBED_S / len(books))
+            found[book] = vectors.closeness(vector)
+    except HerdbookError as error:
+        warnings.append(f"This search used keywords only. {error.message}")
+        return {}
+    if missing:
+        warnings.append(
+            f"Only keywords can find {counted(missing, 'memory', 'memories')} whose vectors are "
+            "not ready. `herdbook reindex` computes them all."
+        )
+    return found
+
+
+def _reranked(found: list[Candidate], query: str, warnings: list[str]) -> list[Candidate]:
+    try:
+        if (model := loading.reranker()) is None:
+            return found
+
+        def judge(row: Row) -> float:
+            return max(model.judge(query, text) for text in passages(row)[:3])
+
+        return ranking.reranked(found, judge)
+    except HerdbookError as error:
+        warnings.append(f"The results are not reranked. {error.message}")
+        return found
+
+
+def similar_to(book: Book[Store], memory: Memory, filter: Filter, sees: Sight) -> list[Similar]:
+    """After a write is committed. A missing model is for a search to report."""
+    closeness: dict[int, float] = {}
+    with suppress(HerdbookError):
+        if model := loading.encoder():
+            closeness = book.vectors(model).closeness_to(memory)
+    return book.index.read(lambda db: similar.similar(db, memory, filter, closeness), sees=sees)
+
+
+def reindex(actor: Actor) -> int:
+    for book in actor.books():
+        book.index.rebuild()
+        database.remove_older(book.store.state)
+    count = sum(count for _, count in ask(actor, Wanted(profile="all"), queries.count).each)
+    try:
+        model = loading.encoder()
+    except HerdbookError:
+        return count  # Every search says what is missing.
+    for book in actor.books() if model else ():
+        assert model is not None
+        book.vectors(model).tidy()
+        book.vectors(model).catch_up(_NO_LIMIT_S)
+    return count

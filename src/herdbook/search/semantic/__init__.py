@@ -1,0 +1,1 @@
+"""Search by meaning. Only `models` and `vectors` import the libraries of `herdbook[semantic]`."""

@@ -1,0 +1,53 @@
+"""The models that the user's settings name, loaded once in a process and only when needed."""
+
+import threading
+from functools import lru_cache
+from importlib.util import find_spec
+from typing import TYPE_CHECKING
+
+from herdbook import settings
+from herdbook.model.errors import UnsupportedError
+from herdbook.search.semantic import folders
+
+if TYPE_CHECKING:
+    from herdbook.search.semantic.models import Model
+
+_LIBRARIES = ("onnxruntime", "tokenizers", "numpy", "huggingface_hub")
+_loading = threading.Lock()
+
+
+def is_installed() -> bool:
+    return all(map(find_spec, _LIBRARIES))
+
+
+def not_installed() -> UnsupportedError:
+    return UnsupportedError(
+        "Search by meaning needs the extra `herdbook[semantic]`. Install herdbook again with it."
+    )
+
+
+def load(name: str) -> "Model":
+    """Raises a `HerdbookError` that says what is missing. This never downloads."""
+    files = folders.files_of(name)
+    with _loading:
+        return _load(files, files.weights.stat().st_mtime_ns)
+
+
+@lru_cache(maxsize=2)
+def _load(files: folders.Files, changed_at: int) -> "Model":
+    try:
+        from herdbook.search.semantic.models import Model
+    except ImportError as error:
+        raise not_installed() from error
+    return Model(files)
+
+
+def encoder() -> "Model | None":
+    """None while search by meaning is off."""
+    name = settings.load().semantic_model
+    return load(name) if name else None
+
+
+def reranker() -> "Model | None":
+    name = settings.load().semantic_reranker
+    return load(name) if name else None

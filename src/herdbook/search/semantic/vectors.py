@@ -1,0 +1,172 @@
+"""One vault's vectors. They are kept by revision, so they outlive the index and a restore."""
+
+import sqlite3
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
+from pathlib import Path
+
+import numpy as np
+
+from herdbook import progress
+from herdbook.model.errors import StorageError
+from herdbook.model.memory import Memory
+from herdbook.search import database, postings, queries
+from herdbook.search.index import Index
+from herdbook.search.queries import Row
+from herdbook.search.ranking import UNRELATED
+from herdbook.search.semantic.models import Model, Vector
+from herdbook.search.semantic.passages import passages
+
+_SCHEMA = "CREATE TABLE IF NOT EXISTS vectors (revision TEXT PRIMARY KEY, data BLOB)"
+# No vector may be worth a reply's wait when this many are missing: it is an import.
+_FAR_BEHIND = 50
+
+
+class Vectors:
+    """The model never runs under the index's or the vault's lock."""
+
+    def __init__(self, folder: Path, index: Index, model: Model) -> None:
+        self.model = model
+        self._path = folder / f"vectors-1-{model.checksum:08x}.sqlite"
+        self._index = index
+        self._width = len(model.embed("width"))
+        self._guard, self._turn = threading.RLock(), threading.Lock()
+        self._db: sqlite3.Connection | None = None
+        self._forget(None)
+
+    def _forget(self, birth: int | None) -> None:
+        self._birth, self._last, self._taken, self._rows = birth, 0, 0, 0
+        self._missing: dict[int, str] = {}
+        self._numbers = np.zeros(0, np.int64)
+        self._matrix = np.zeros((0, self._width), np.float32)
+
+    def close(self) -> None:
+        with self._guard:
+            if self._db:
+                self._db.close()
+            self._db = None
+            self._forget(None)
+
+    @contextmanager
+    def _stored(self) -> Iterator[sqlite3.Connection]:
+        with self._guard:
+            try:
+                self._db = self._db or database.connect(self._path, _SCHEMA)
+                yield self._db
+            except sqlite3.Error as error:
+                self.close()
+                raise StorageError(
+                    f"The vectors cannot be used ({error}). Run `herdbook reindex`."
+                ) from error
+
+    def _follow(self) -> None:
+        """Take in what the index has gained. What it lost is dropped when it is next filtered."""
+        birth, last, taken = self._birth, self._last, self._taken
+
+        def news(db: sqlite3.Connection) -> tuple[int, bool, list[tuple[int, str]]]:
+            totals = postings.totals(db)
+            anew = totals.birth != birth or taken > 2 * totals.memories + _FAR_BEHIND
+            query = "SELECT n, revision FROM memories WHERE n > ? ORDER BY n"
+            return totals.birth, anew, db.execute(query, (0 if anew else last,)).fetchall()
+
+        born, anew, added = self._index.read(news, sees="commits")
+        with self._stored():
+            if anew:
+                self._forget(born)
+            for n, revision in added:
+                if n > self._last:
+                    self._last, self._taken = n, self._taken + 1
+                    if not self._load(n, revision):
+                        self._missing[n] = revision
+
+    def _load(self, n: int, revision: str) -> bool:
+        with self._stored() as db:
+            found = db.execute(
+                "SELECT data FROM vectors WHERE revision = ?", (revision,)
+            ).fetchone()
+            if found is None:
+                return False
+            block = np.frombuffer(found[0], np.float16).reshape(-1, self._width)
+            start, self._rows = self._rows, self._rows + len(block)
+            if self._rows > len(self._numbers):
+                room = self._rows + self._rows // 4 + 64
+                self._numbers = np.resize(self._numbers, room)
+                self._matrix = np.resize(self._matrix, (room, self._width))
+            self._numbers[start : self._rows], self._matrix[start : self._rows] = n, block
+            return True
+
+    def _save(self, revision: str, vectors: list[Vector]) -> None:
+        with self._stored() as db:
+            data = np.array(vectors, np.float16).tobytes()
+            db.execute("INSERT OR IGNORE INTO vectors VALUES (?, ?)", (revision, data))
+
+    def catch_up(self, seconds: float, stop: threading.Event | None = None) -> int:
+        """Embed what has no vectors, newest first, for this long. Returns how many are left."""
+        deadline = time.monotonic() + seconds
+        self._follow()
+        total = len(self._missing)
+        while self._missing and (left := deadline - time.monotonic()) > 0:
+            if (stop and stop.is_set()) or not self._turn.acquire(timeout=left):
+                break
+            try:
+                self._embed_one()
+            finally:
+                self._turn.release()
+            if total > _FAR_BEHIND:
+                progress.report("Embedding", max(0, total - len(self._missing)), total)
+        return len(self._missing)
+
+    def _embed_one(self) -> None:
+        with self._guard:
+            n, revision = next(reversed(self._missing.items()), (0, ""))
+            # Another process, or the write itself, may have done it since.
+            if not n or self._load(n, revision):
+                self._missing.pop(n, None)
+                return
+        row = self._index.read(lambda db: queries.row_at(db, n, revision), sees="cached")
+        if row:
+            self._save(revision, [self.model.embed(text) for text in passages(row)])
+        with self._guard:
+            if self._missing.pop(n, None) == revision:
+                self._load(n, revision)
+
+    def closeness(self, vector: Vector) -> dict[int, float]:
+        """Each memory's cosine with `vector`, by its best passage. The unrelated are left out."""
+        with self._guard:
+            # Not `@`: its threads would go on spinning beside the model's.
+            cosines = np.einsum("ij,j->i", self._matrix[: self._rows], vector)
+            (kept,) = np.nonzero(cosines > UNRELATED)
+            kept = kept[np.argsort(cosines[kept])]
+            return dict(zip(self._numbers[kept].tolist(), cosines[kept].tolist(), strict=True))
+
+    def closeness_to(self, memory: Memory) -> dict[int, float]:
+        """For a memory that has just been committed. Only its first passage is embedded."""
+        self._follow()
+        if len(self._missing) > _FAR_BEHIND:
+            return {}
+        first, *rest = passages(Row(memory, memory.body))
+        vector = self.model.embed(first)
+        if not rest:
+            self._save(memory.revision, [vector])
+        with self._guard:
+            self._missing = {n: r for n, r in self._missing.items() if not self._load(n, r)}
+        return self.closeness(vector)
+
+    def tidy(self) -> None:
+        """Drop other models' vectors, those of old revisions, and a file that is damaged."""
+        self.close()
+        query = "SELECT json_group_array(revision) FROM memories"
+        live = self._index.read(lambda db: db.execute(query).fetchone())
+        kept = self._path.name
+        try:
+            with closing(database.connect(self._path, _SCHEMA)) as db:
+                db.execute(f"DELETE FROM vectors WHERE revision NOT IN {queries.AMONG}", live)
+                db.execute("VACUUM")
+        except sqlite3.DatabaseError:
+            kept = "none"
+        for path in self._path.parent.glob("vectors-1-*"):
+            if not path.name.startswith(kept):
+                with suppress(OSError):
+                    path.unlink()
