@@ -7,9 +7,14 @@ JOBS ?= 4
 # Without bytecode, each process that a check starts would compile herdbook again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: install test lint mypy pytest e2e conformance demo bench soak
+.PHONY: install model test lint mypy pytest e2e conformance demo bench soak
 
 install: $(VENV)/.installed
+
+# For the tests of search by meaning, which skip without it, and for the benchmarks.
+MODEL := $(abspath $(VENV))/home/.herdbook/models/Xenova/all-MiniLM-L6-v2
+model: $(VENV)/.installed
+	-HOME=$(abspath $(VENV))/home HERDBOOK_VAULT= timeout 120 $(BIN)/herdbook semantic on
 
 # Two at a time, so that one has the cores while the other waits. The longest go first.
 test: lint
@@ -22,7 +27,7 @@ lint: $(VENV)/.installed
 mypy: $(VENV)/.installed
 	$(BIN)/mypy
 
-pytest: $(VENV)/.installed
+pytest: model
 	$(BIN)/pytest -n $(JOBS) --dist worksteal
 
 CONFORMANCE := PATH="$(abspath $(BIN)):$$PATH" herdbook-conformance --jobs $(JOBS)

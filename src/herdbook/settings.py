@@ -32,11 +32,15 @@ def home() -> Path:
     return Path.home() / ".herdbook"
 
 
+def path() -> Path:
+    return home() / "config.json"
+
+
 def load() -> Settings:
     """Read the settings. Raises `InvalidError` if the file is there but cannot be used."""
-    path = home() / "config.json"
+    file = path()
     try:
-        text = path.read_text(encoding="utf-8-sig")
+        text = file.read_text(encoding="utf-8-sig")
         return msgspec.json.decode(text, type=Settings) if text.strip() else Settings()
     except (FileNotFoundError, NotADirectoryError):
         return Settings()
@@ -47,7 +51,7 @@ def load() -> Settings:
     except (msgspec.DecodeError, RecursionError) as error:
         # msgspec gives a position or a key, never the value, which may be the token.
         problem = f"is not valid ({error}). Correct it"
-    raise InvalidError(f"{path} {problem}, or delete it to use the defaults.", path=str(path))
+    raise InvalidError(f"{file} {problem}, or delete it to use the defaults.", path=str(file))
 
 
 def briefing_room(room: int) -> int:

@@ -44,7 +44,7 @@ async def test_what_is_present_is_found_first(vault):
 @given(st.text(max_size=30) | st.text('"*^:(){}-+ aORNEA请', max_size=12))
 def test_any_text_is_a_safe_query(query):
     db = database.connect(None)
-    assert ranking.search(db, query, Filter(), 10) == []
+    assert ranking.candidates(db, query, Filter(), 10) == []
     db.close()
 
 

@@ -44,6 +44,7 @@ COMMANDS = {
     "off": "switching:off",
     "on": "switching:on",
     "reindex": "upkeep:reindex",
+    "semantic": "semantic:semantic",
     "import": "moving:import_",
     "export": "moving:export",
     "briefing": "reading:briefing",

@@ -15,6 +15,7 @@ import click
 from msgspec.structs import replace
 
 import herdbook
+from herdbook import progress
 from herdbook.cli import output
 from herdbook.cli.invocation import (
     Invocation,
@@ -24,6 +25,7 @@ from herdbook.cli.invocation import (
     no_sync_option,
 )
 from herdbook.cli.output import Block
+from herdbook.cli.waiting import Waiting
 from herdbook.model import times
 from herdbook.model.errors import HerdbookError
 from herdbook.model.results import ChangeResult, SyncFailure
@@ -119,7 +121,8 @@ async def _run(call: Invocation, work: Callable[["Vault"], Awaitable[None]]) -> 
                 async with herdbook.open_vault(
                     call.vault, author=call.author, project=call.project, sync=False
                 ) as vault:
-                    await work(vault.view(allow_secrets=call.allow_secrets))
+                    with progress.sent_to(None if call.json else Waiting()):
+                        await work(vault.view(allow_secrets=call.allow_secrets))
                     finished = True
             except Exception as error:
                 failure = error  # Raised below, where the task group cannot wrap it.

@@ -15,7 +15,7 @@ _MOST_TERMS = 16
 # Common words tell little, and their lists are long.
 _COMMON = 100
 _GIST = 600
-_SAME_MEANING = 0.6
+_SAME_MEANING = 0.5
 
 
 def _gist(summary: Summary, body: str) -> str:

@@ -116,8 +116,8 @@ _CATALOGUE = (
         title="Search memories",
         description=(
             "Find memories by keywords, best first. Use it when you start a task, meet an error, "
-            "or are about to ask the user something or save a memory. It matches words, not "
-            "meanings: use the terms, file names or error text that a memory would hold, and try "
+            "or are about to ask the user something or save a memory. Typos and parts of words "
+            "match. Use the terms, file names or error text that a memory would hold, and try "
             "other words if nothing comes back. Results have snippets; memory_read gives the rest."
         ),
         parameters={

@@ -1,5 +1,6 @@
 """Read, list, search and the briefing."""
 
+import sys
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
@@ -88,7 +89,7 @@ def _row(memory: Summary) -> list[str]:
 async def search(
     call: Invocation, vault: "Vault", /, words: tuple[str, ...], **options: Any
 ) -> None:
-    """Find memories by keywords, best first.
+    """Find memories, best first.
 
     Any text is a query. Put -- before one that starts with a dash.
     """
@@ -96,6 +97,16 @@ async def search(
     call.show(result, (line for hit in result.results for line in _hit(hit)))
     if not result.results:
         await _explain_nothing(call, vault, options["profile"])
+    if not call.json and sys.stderr and sys.stderr.isatty():
+        _offer_meaning(call)
+
+
+def _offer_meaning(call: Invocation) -> None:
+    """Whoever has installed the extra expects it to work."""
+    from herdbook.search.semantic import loading
+
+    if loading.is_unused():
+        call.hint("This search used keywords only: `herdbook semantic on` fetches a model.")
 
 
 def _hit(hit: Hit) -> Iterator[Line]:

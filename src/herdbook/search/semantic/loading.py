@@ -6,7 +6,7 @@ from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
 from herdbook import settings
-from herdbook.model.errors import UnsupportedError
+from herdbook.model.errors import InvalidError, UnsupportedError
 from herdbook.search.semantic import folders
 
 if TYPE_CHECKING:
@@ -18,6 +18,20 @@ _loading = threading.Lock()
 
 def is_installed() -> bool:
     return all(map(find_spec, _LIBRARIES))
+
+
+def is_unused() -> bool:
+    """Whether the extra is installed, and search by meaning was never turned on."""
+    return (
+        is_installed() and not _names().semantic_model and not folders.folder_of("models").exists()
+    )
+
+
+def _names() -> settings.Settings:
+    try:
+        return settings.load()
+    except InvalidError:
+        return settings.Settings()  # A vault that is named outright opens without the settings.
 
 
 def not_installed() -> UnsupportedError:
@@ -44,10 +58,10 @@ def _load(files: folders.Files, changed_at: int) -> "Model":
 
 def encoder() -> "Model | None":
     """None while search by meaning is off."""
-    name = settings.load().semantic_model
+    name = _names().semantic_model
     return load(name) if name else None
 
 
 def reranker() -> "Model | None":
-    name = settings.load().semantic_reranker
+    name = _names().semantic_reranker
     return load(name) if name else None

@@ -1,0 +1,46 @@
+"""Fetch and try the models for search by meaning, and name them in the user's settings."""
+
+import json
+
+from herdbook import settings
+from herdbook.model.errors import NotFoundError
+from herdbook.search.semantic import folders, loading
+from herdbook.setup import documents
+from herdbook.store.files import storage_errors
+
+
+def turn_on(model: str | None, reranker: str | None) -> None:
+    """What is not given stays as it is. The settings change only once the models have run."""
+    if not loading.is_installed():
+        raise loading.not_installed()
+    current = settings.load()
+    model = model or current.semantic_model or folders.DEFAULT_MODEL
+    reranker = reranker or current.semantic_reranker
+    loading.load(_fetched(model)).embed("a trial")
+    if reranker:
+        loading.load(_fetched(reranker)).judge("a trial", "a trial")
+    _save({"semantic_model": model, "semantic_reranker": reranker})
+
+
+def turn_off() -> None:
+    if (current := settings.load()).semantic_model or current.semantic_reranker:
+        _save({"semantic_model": None, "semantic_reranker": None})
+
+
+def _fetched(model: str) -> str:
+    try:
+        folders.files_of(model)
+    except NotFoundError:
+        if not folders.is_hub_name(model):
+            raise
+        folders.download(model)
+    return model
+
+
+def _save(changes: dict[str, str | None]) -> None:
+    path = settings.path().resolve()
+    with storage_errors():
+        text = path.read_text(encoding="utf-8-sig") if path.exists() else ""
+        values = json.loads(text.strip() or "{}") | changes
+        kept = {key: value for key, value in values.items() if value or key not in changes}
+        documents.write(path, (json.dumps(kept, indent=2, ensure_ascii=False) + "\n").encode())
