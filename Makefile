@@ -12,7 +12,6 @@ unexport PYTHONDONTWRITEBYTECODE
 install: $(VENV)/.installed
 
 # For the tests of search by meaning, which skip without it, and for the benchmarks.
-MODEL := $(abspath $(VENV))/home/.herdbook/models/Xenova/all-MiniLM-L6-v2
 model: $(VENV)/.installed
 	-HOME=$(abspath $(VENV))/home HERDBOOK_VAULT= timeout 120 $(BIN)/herdbook semantic on
 
@@ -41,8 +40,8 @@ demo: $(VENV)/.installed
 	$(BIN)/python examples/demo.py
 
 # PEER_PYTHON=python3.12 adds basic-memory. A missed target fails the run, but only at its end.
-BENCHMARKS ?= speed writers clones growth recall receipts hooks
-bench: $(VENV)/.installed
+BENCHMARKS ?= speed writers clones growth recall meaning receipts hooks
+bench: model
 	@status=0; \
 	for name in $(BENCHMARKS) $(if $(PEER_PYTHON),"versus --python $(PEER_PYTHON)"); do \
 		set -- $$name; script=benchmarks/$$1.py; shift; printf '\n== %s\n' $$script; \

@@ -19,6 +19,7 @@ from unittest.mock import patch
 from mcp import Client, StdioServerParameters, stdio_client
 
 PROJECT = "acme/shop"
+MODEL = Path(sys.prefix, "home/.herdbook/models/Xenova/all-MiniLM-L6-v2")  # from `make model`
 HERDBOOK = str(Path(sys.executable).with_name("herdbook"))
 
 _TERMS = """

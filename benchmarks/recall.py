@@ -9,11 +9,12 @@ import json
 import re
 import sqlite3
 import statistics
+import sys
 from collections import defaultdict
 from pathlib import Path
 
 import anyio
-from common import scratch
+from common import MODEL, scratch
 
 from herdbook import open_vault
 
@@ -100,20 +101,19 @@ def report(questions, systems):
     none = [at for at, question in enumerate(questions) if not question["answers"]]
     silent = (f"{sum(not each[at] for at in none)} of {len(none)}" for each in systems.values())
     row("no answer, no result", silent)
+    return not any("MISSED" in verdict for verdict in verdicts)
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--model", type=Path, help="a folder with an embedding model")
+    parser.add_argument("--model", type=Path, default=MODEL, help="by default, `make model`'s")
     parser.add_argument("--reranker", type=Path, help="a folder with a cross-encoder")
     parser.add_argument("--split", choices=("dev", "test"), help="tune on dev alone")
     options = parser.parse_args()
-    setups = {"herdbook": {}}
-    if options.model:
-        setups["semantic"] = {"semantic_model": str(options.model.resolve())}
-        if options.reranker:
-            reranker = {"semantic_reranker": str(options.reranker.resolve())}
-            setups["reranked"] = setups["semantic"] | reranker
+    setups = {"herdbook": {}, "semantic": {"semantic_model": str(options.model.resolve())}}
+    if options.reranker:
+        reranker = {"semantic_reranker": str(options.reranker.resolve())}
+        setups["reranked"] = setups["semantic"] | reranker
 
     memories = lines("memories.jsonl")
     questions = [q for q in lines("questions.jsonl") if options.split in (None, q["split"])]
@@ -124,7 +124,7 @@ def main():
     with scratch() as home:
         systems |= anyio.run(by_herdbook, home, memories, questions, setups)
     print(f"{len(memories)} memories and {len(questions)} questions, model-labelled.")
-    report(questions, systems)
+    sys.exit(not report(questions, systems))
 
 
 if __name__ == "__main__":
