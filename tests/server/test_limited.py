@@ -10,11 +10,12 @@ from mcp import Client, MCPError
 
 from herdbook import Vault, open_vault, settings, switch
 from herdbook.connection import Connection
-from herdbook.server import context
+from herdbook.server import context, glance
 from herdbook.server.app import build_server
 from herdbook.server.catalogue import TOOLS
 from herdbook.server.lifetime import holding_vault
 from herdbook.server.options import Options
+from herdbook.store.worktree import WorkTree
 from support import bare_remote, call, code_repository, file_of, git, note, until
 
 NOTE = {"name": "New", "type": "user", "body": "New."}
@@ -111,3 +112,17 @@ async def test_a_costly_briefing_does_not_hold_up_the_handshake(tmp_path, monkey
             greeted.set()
             assert client.instructions.endswith(f"Read {context.URI} for it.")
             assert (await client.read_resource(context.URI)).contents[0].text == "Late."
+
+
+async def test_a_large_vault_is_briefed_from_its_commits_without_a_scan(vault, monkeypatch):
+    port = await note(vault)
+    await vault.list()
+    options = Options(vault=str(vault.path), project="acme/api")
+    assert glance.briefing(options, 2000) is None
+
+    monkeypatch.setattr(glance, "_LARGE", 1)
+    later = await note(vault, "The host is db1.", name="Host")
+    monkeypatch.setattr(WorkTree, "scan_memories", lambda tree: pytest.fail("It scanned."))
+    text = glance.briefing(options, 2000)
+    assert port.id in text
+    assert later.id in text

@@ -88,7 +88,7 @@ def build_server(
         if ctx.method in _HANDSHAKES and isinstance(result, dict):
             if options.is_off():
                 return {**result, "instructions": context.OFF}
-            text = await context.instructions(holder, read_only=options.read_only, effort=effort)
+            text = await context.instructions(holder, options, effort=effort)
             return {**result, "instructions": text}
         return result
 

@@ -8,8 +8,9 @@ import anyio.to_thread
 
 from herdbook import settings
 from herdbook.model.text import one_line, utf16_length
-from herdbook.server import replies
+from herdbook.server import glance, replies
 from herdbook.server.holder import Holder
+from herdbook.server.options import Options
 
 URI = "herdbook://context"
 
@@ -36,9 +37,11 @@ Fix a wrong memory with memory_update (`append` adds text), or drop it with memo
 """
 
 
-async def instructions(holder: Holder, *, read_only: bool = False, effort: float = math.inf) -> str:
+async def instructions(
+    holder: Holder, options: Options | None = None, *, effort: float = math.inf
+) -> str:
     """Never fails, and never waits for long, nor for more than `effort` seconds of CPU time."""
-    guidance = _READING_GUIDANCE if read_only else _GUIDANCE
+    guidance = _READING_GUIDANCE if options and options.read_only else _GUIDANCE
     briefing = f"The briefing is not ready yet. Read {URI} for it."
     ready = anyio.Event()
 
@@ -48,6 +51,9 @@ async def instructions(holder: Holder, *, read_only: bool = False, effort: float
             vault = await holder.vault()
             room = _MOST_UNITS - utf16_length(guidance)
             budget = await anyio.to_thread.run_sync(settings.briefing_room, room)
+            if options and effort < math.inf:
+                rough = await anyio.to_thread.run_sync(glance.briefing, options, budget)
+                briefing = briefing if rough is None else rough
             briefing = await vault.briefing(budget=budget)
         except Exception as error:
             why = one_line(replies.explained(error).message, 600)
