@@ -4,6 +4,7 @@ import pytest
 
 from herdbook import RejectedError, open_vault
 from herdbook.store import packing
+from herdbook.store.repository import Repository
 from herdbook.sync import state
 from support import assert_whole, git, hook, note, until
 
@@ -85,6 +86,21 @@ def test_background_pushes_keep_to_six_a_minute():
     assert recent.push_delay() > 0
     recent.pushed_at[0] -= 60
     assert recent.push_delay() == 0
+
+
+async def test_a_few_wide_trees_make_packing_due(vault, monkeypatch):
+    monkeypatch.setattr(packing, "_HARMLESS_BYTES", 0)
+    monkeypatch.setattr(packing, "_SAMPLING", 1)
+    async with vault.batch() as batch:
+        for n in range(60):
+            batch.write(name=f"Note {n}", type="project", body=f"Text {n}.")
+    git(vault.path, "repack", "-adq")
+    repository = Repository(vault.path)
+    await note(vault)
+    assert not packing.is_due(repository)
+    for n in range(15):
+        await note(vault, f"Later {n}.")
+    assert packing.is_due(repository)
 
 
 async def test_loose_objects_get_packed_and_old_revisions_stay(tmp_path, monkeypatch):

@@ -4,6 +4,7 @@ import logging
 import os
 import threading
 import time
+from collections.abc import Iterator
 from contextlib import suppress
 
 from herdbook.gitcli import git
@@ -12,18 +13,29 @@ from herdbook.model.errors import BusyError
 from herdbook.store.lock import Lock
 from herdbook.store.repository import Repository
 
-# Hashes spread evenly, so 8 of the 256 folders tell how many objects are loose.
-_SAMPLE = ("00", "20", "40", "60", "80", "a0", "c0", "e0")
+# Hashes spread evenly, so one in 8 of the 256 folders tells how much is loose.
+_SAMPLING = 8
 _MOST_LOOSE = 1500
+# In a large vault a few commits outweigh all the packed history, so bytes count too.
+_HARMLESS_BYTES = 8_000_000
 _LITTER_AGE_S = 3600
 
 
 def is_due(repository: Repository) -> bool:
-    sampled = 0
-    for folder in _SAMPLE:
-        with suppress(OSError):
-            sampled += len(os.listdir(repository.git_dir / "objects" / folder))
-    return sampled * 256 // len(_SAMPLE) > _MOST_LOOSE
+    objects = repository.git_dir / "objects"
+    sample = [size for n in range(0, 256, _SAMPLING) for size in _sizes(f"{objects}/{n:02x}")]
+    if len(sample) * _SAMPLING > _MOST_LOOSE:
+        return True
+    loose = sum(sample) * _SAMPLING
+    packed = sum(_sizes(f"{objects}/pack"))
+    return loose > max(_HARMLESS_BYTES, packed)
+
+
+def _sizes(folder: str) -> Iterator[int]:
+    # Another process may be packing, and removing what we list.
+    with suppress(OSError), os.scandir(folder) as entries:
+        for entry in entries:
+            yield entry.stat().st_size
 
 
 def pack(repository: Repository, timeout: float, stop: threading.Event) -> None:
