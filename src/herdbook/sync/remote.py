@@ -14,6 +14,7 @@ from herdbook.gitcli import git
 from herdbook.model.errors import AuthError, InvalidError, StorageError, UnsupportedError
 from herdbook.process import Finished
 from herdbook.store import files
+from herdbook.store.refs import Refs
 from herdbook.sync import credentials, failures
 from herdbook.sync.failures import redact
 
@@ -127,7 +128,7 @@ class Remote:
                     "Run `git fetch --unshallow` there, or point `origin` at a full one."
                 )
             call.require(done)
-            return call.require(call.local("rev-parse", "--verify", UPSTREAM))
+            return Refs(self.git_dir).read(UPSTREAM)
 
     def push(
         self,

@@ -1,6 +1,7 @@
 """What the last sync of this clone found. It is local, and losing it costs nothing."""
 
 import os
+import random
 import time
 from contextlib import suppress
 from pathlib import Path
@@ -10,6 +11,7 @@ import msgspec
 from herdbook.model.results import SyncFailure
 
 PUSHES_PER_MINUTE = 6
+_LONGEST_PAUSE_S = 12
 
 
 class SyncState(msgspec.Struct):
@@ -17,16 +19,31 @@ class SyncState(msgspec.Struct):
     failure: SyncFailure | None = None
     tried_at: float = 0
     pushed_at: list[float] = []
+    # Background pushes lost in a row, and how long after the last the next may start.
+    lost: int = 0
+    pause: float = 0
 
     def note_push(self) -> None:
         self.pushed_at = [*self.pushed_at, time.time()][-PUSHES_PER_MINUTE:]
+        self.pause = 0
+
+    def note_lost_race(self, attempt: float) -> None:
+        """Nobody waits for a background push, so it spreads its few tries over the minute."""
+        self.lost += 1
+        longest = min(attempt * 4 ** min(self.lost, 6), _LONGEST_PAUSE_S)
+        self.pause = attempt + random.uniform(0, longest)
 
     def push_delay(self) -> float:
         """How long a background push has to wait, to stay within what hosts recommend."""
+        delay = _left_of(self.pause, self.pushed_at[-1]) if self.pushed_at else 0
         if len(self.pushed_at) < PUSHES_PER_MINUTE:
-            return 0
-        age = time.time() - self.pushed_at[0]
-        return 60 - age if 0 <= age < 60 else 0
+            return delay
+        return max(delay, _left_of(60, self.pushed_at[0]))
+
+
+def _left_of(seconds: float, since: float) -> float:
+    age = time.time() - since
+    return seconds - age if 0 <= age < seconds else 0
 
 
 def load(folder: Path) -> SyncState:

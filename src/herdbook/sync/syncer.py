@@ -100,32 +100,42 @@ class _Run:
             state.failure = None
             return
         remote = Remote(self._repo.git_dir, url)
+        throttled = self._options.background and is_network(url)
+        started = time.monotonic()
         branch, tip = remote.probe(timeout=self._left, stop=self._stop)
         if tip is not None and tip != self._repo.refs.read(SYNCED):
             tip = remote.fetch(branch, timeout=self._left, stop=self._stop)
 
         lost = 0
         while (head := self._take_in(tip, branch)) and head != tip:
-            if self._options.background:
-                if state.failure and state.failure.code == RejectedError.code:
-                    return  # It would be refused again; a person's sync tries anew.
-                if is_network(url) and (delay := state.push_delay()):
-                    self.report.push_in = delay
-                    return
+            refused = state.failure and state.failure.code == RejectedError.code
+            if self._options.background and refused:
+                return  # It would be refused again; a person's sync tries anew.
+            if throttled and (delay := state.push_delay()):
+                self.report.push_in = delay
+                return
             state.note_push()
-            started = time.monotonic()
+            pushing = time.monotonic()
             if remote.push(head, branch, onto=tip, timeout=self._left, stop=self._stop):
                 self.report.pushed = len(self._repo.graph.only_in(head, tip))
                 self._mark(head, branch)
                 break
             lost += 1
-            self._back_off(lost, time.monotonic() - started, url)
+            attempt = time.monotonic() - started
+            if throttled:
+                # The wait is outside the sync lock, which a command or an exit may need.
+                state.note_lost_race(attempt)
+            else:
+                self._back_off(lost, attempt, time.monotonic() - pushing, url)
+            started = time.monotonic()
             tip = remote.fetch(branch, timeout=self._left, stop=self._stop)
-        state.failure, state.last_sync = None, times.now()
+        state.failure, state.last_sync, state.lost = None, times.now(), 0
 
-    def _back_off(self, lost: int, round_trip: float, url: str) -> None:
-        # In step with the remote's own pace, and at random so that rivals spread out.
-        pause = random.uniform(0, min(max(round_trip, 0.02) * 2 ** min(lost, 6), 3))
+    def _back_off(self, lost: int, attempt: float, round_trip: float, url: str) -> None:
+        # In step with the remote's own pace, and at random so that rivals spread out. Pauses
+        # shrink again near the deadline, so that whoever has waited longest tries most often.
+        longest = min(max(attempt, 0.02) * 2 ** min(lost, 6), 3, self._left / 6)
+        pause = random.uniform(0, longest)
         if self._left < pause + 3 * round_trip:
             raise BusyError(
                 f"{redact(url)} was moved or locked by others on each of {lost} tries. The "
