@@ -27,7 +27,11 @@ _KEY = re.compile(r"""("[^"]*"|'[^']*'|\w[^:#]*+)[ \t]*:(?:[ \t]+|$)""")
 _TIGHT_KEY = re.compile(r"([A-Za-z_][\w-]*+):(?!//)")
 _BLOCK_SCALAR = re.compile(r"[>|][+\-0-9]{0,2}[ \t]*(#.*)?")
 _SIMPLE = re.compile(r"\w[\w ./@+-]*+|'[^'\n]*+'")
-_WORDS = re.compile(r"\[\w[\w./@+-]*+(?:, \w[\w./@+-]*+){0,99}\]", re.ASCII)
+# The usual shapes are read without YAML's parser, which would be half of the time to index.
+_QUOTED = re.compile(r'"[ !#-\[\]-~]*+"')
+_WORD = re.compile(r"\w[\w./@+-]*+", re.ASCII)
+_ITEM = f'(?:{_WORD.pattern}|"{_WORD.pattern}")'
+_WORDS = re.compile(rf"\[{_ITEM}(?:, {_ITEM}){{0,99}}\]|(?:\n  - {_ITEM}){{1,100}}", re.ASCII)
 _HASHTAG = re.compile(r"#([^\s#,]+),?")
 _TOO_DEEP = f"it nests more than {MAX_DEPTH} levels deep; flatten it"
 _TOO_MANY = f"it holds more than {MAX_NODES:,} YAML values; move some into the body"
@@ -102,8 +106,11 @@ class _Reading:
         if text == "[]" or _SIMPLE.fullmatch(text):
             self.value = [] if text == "[]" else text.strip("'")
             return
+        if _QUOTED.fullmatch(raw):
+            self.value = raw[1:-1]
+            return
         if _WORDS.fullmatch(raw):
-            self.value = [*raw[1:-1].split(", ")]
+            self.value = [*_WORD.findall(raw)]
             self.size += len(self.value)
             return
         # YAML forbids tabs as indentation, and editors insert them.

@@ -21,7 +21,7 @@ def clear_matches(db: sqlite3.Connection, prompt: str, filter: Filter) -> list[R
     scorer, telling = scoring.Scorer(db), []
     for term in wanted:
         if 0 < len(counts := postings.of(db, term.stem)) <= most:
-            scorer.add(scorer.weigh(counts, scorer.rarity(len(counts))))
+            scorer.add(counts, scorer.rarity(len(counts)))
             telling.append(term.word)
     asked = terms.roots(" ".join(term.word for term in wanted))
     rare = terms.roots(" ".join(telling))

@@ -67,15 +67,17 @@ class Scorer:
     def rarity(self, holders: int) -> float:
         return math.log(1 + (max(self._count - holders, 0) + 0.5) / (holders + 0.5))
 
-    def weigh(self, counts: Mapping[int, int], weight: float) -> dict[int, float]:
+    def _weigh(self, counts: Mapping[int, int], weight: float) -> dict[int, float]:
         damping, mask = self._damping, len(self._damping) - 1
         return {n: weight * count / (count + damping[n & mask]) for n, count in counts.items()}
 
-    def add(self, found: dict[int, float]) -> None:
-        small, large = sorted((found, self.scores), key=len)
-        for n, score in small.items():
-            large[n] = large.get(n, 0) + score
-        self.scores = large
+    def add(self, counts: Mapping[int, int], weight: float) -> None:
+        # As `_weigh`, in the one pass that most of a search's time goes to.
+        damping, mask, so_far = self._damping, len(self._damping) - 1, self.scores.get
+        self.scores |= {
+            n: so_far(n, 0.0) + weight * count / (count + damping[n & mask])
+            for n, count in counts.items()
+        }
 
     def add_query(self, query: str) -> None:
         db, wanted = self._db, terms.of_query(query)
@@ -108,16 +110,17 @@ class Scorer:
             match.stems += [other] * bool(counts)
             # A rare variant of a common word is worth no more than that word.
             rarity = self.rarity(max(holders, len(counts)))
-            for n, score in self.weigh(counts, weight * rarity).items():
+            for n, score in self._weigh(counts, weight * rarity).items():
                 if n not in exact and score > near.get(n, 0):
                     near[n] = score
         if halves:
             left, right = (postings.of(self._db, half) for half in halves)
             both = {n: min(left[n], right[n]) for n in left.keys() & right.keys()}
-            near |= self.weigh(both, self.rarity(len(both)))
+            near |= self._weigh(both, self.rarity(len(both)))
             match.stems += halves * bool(both)
         if exact or near:
-            self.add(self.weigh(exact, match.rarity) | near)
+            self.add(exact, match.rarity)
+            self.scores |= {n: self.scores.get(n, 0.0) + score for n, score in near.items()}
             self.matches.append(match)
 
     def _drop_chance(self, asked: int) -> None:

@@ -30,7 +30,7 @@ def similar(
     scorer = scoring.Scorer(db)
     for term in terms.of_query(text)[:_MOST_TERMS]:
         if holders := postings.holders(db, term.stem, _COMMON):
-            scorer.add(scorer.weigh(Counter(holders), scorer.rarity(len(holders))))
+            scorer.add(Counter(holders), scorer.rarity(len(holders)))
     close = {n: cosine for n, cosine in closeness.items() if cosine >= _SAME_MEANING}
     candidates = [scoring.top(db, each, filter, _MOST + 1) for each in (close, scorer.scores)]
     own, found = terms.roots(text), []
