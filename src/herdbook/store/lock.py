@@ -36,32 +36,34 @@ class Lock:
         # Slow to import, and most reads take no lock.
         from filelock import lock_descriptor, unlock_descriptor
 
-        deadline = time.monotonic() + timeout
+        deadline, step = time.monotonic() + timeout, min(timeout, 0.05)
 
-        def wait_for(taken: Callable[[], bool], pause: float) -> None:
+        def wait_for(taken: Callable[[], bool], pause: float = 0) -> None:
             while not taken():
                 if time.monotonic() >= deadline or (stop and stop.is_set()):
                     raise BusyError(self._busy)
                 time.sleep(pause * random.uniform(0.5, 1.5))
 
-        def take(path: str, pause: float, stack: ExitStack, *, in_order: bool = False) -> None:
+        def take(path: str, stack: ExitStack) -> None:
             descriptor = os.open(path, os.O_RDWR | os.O_CREAT, 0o666)
             stack.callback(os.close, descriptor)
             # Closing is not enough while a forked child shares the descriptor.
             stack.callback(unlock_descriptor, descriptor)
-            if in_order and timeout > 0 and not lock_descriptor(descriptor, blocking=False):
+            if lock_descriptor(descriptor, blocking=False):
+                return
+            if timeout > 0:
                 turn = stack.enter_context(_queued(descriptor))
-                wait_for(lambda: turn.wait(min(timeout, 0.05)), 0)
-            wait_for(lambda: lock_descriptor(descriptor, blocking=False), pause)
+                wait_for(lambda: turn.wait(step))
+            wait_for(lambda: lock_descriptor(descriptor, blocking=False), 0.005)
 
         with ExitStack() as holding:
-            wait_for(lambda: self._threads.acquire(timeout=min(timeout, 0.05)), 0)
+            wait_for(lambda: self._threads.acquire(timeout=step))
             holding.callback(self._threads.release)
-            # Waiters pass a turnstile one by one, so that a busy writer cannot keep the lock to
-            # itself, and only one of them has to poll fast.
+            # Waiters pass a turnstile one by one, so that a busy writer cannot take the lock
+            # back before the next one has woken.
             with ExitStack() as turnstile:
-                take(self._path + "-next", 0.02, turnstile, in_order=True)
-                take(self._path, 0.001, holding)
+                take(self._path + "-next", turnstile)
+                take(self._path, holding)
             self._owner = threading.get_ident()
             try:
                 yield
@@ -71,7 +73,7 @@ class Lock:
 
 @contextmanager
 def _queued(descriptor: int) -> Iterator[threading.Event]:
-    """Join the kernel's queue for a lock. The event is set when it is time to take it.
+    """Join the kernel's queue for a lock. The event is set at our turn, or if there is no room.
 
     Polling would be a lottery. A blocking `flock` has no deadline, so a thread makes the call.
     """
