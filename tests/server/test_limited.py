@@ -117,12 +117,14 @@ async def test_a_costly_briefing_does_not_hold_up_the_handshake(tmp_path, monkey
 async def test_a_large_vault_is_briefed_from_its_commits_without_a_scan(vault, monkeypatch):
     port = await note(vault)
     await vault.list()
-    options = Options(vault=str(vault.path), project="acme/api")
+    options = Options(vault=str(vault.path), project="acme/api", sync=False)
     assert glance.briefing(options, 2000) is None
 
     monkeypatch.setattr(glance, "_LARGE", 1)
     later = await note(vault, "The host is db1.", name="Host")
-    monkeypatch.setattr(WorkTree, "scan_memories", lambda tree: pytest.fail("It scanned."))
-    text = glance.briefing(options, 2000)
+    monkeypatch.setattr(WorkTree, "scan_memories", None)
+    monkeypatch.setattr(glance, "_HUGE", 1)
+    async with holding_vault(options) as holder:
+        text = await context.instructions(holder, options, effort=3600)
     assert port.id in text
     assert later.id in text

@@ -51,10 +51,12 @@ async def instructions(
             vault = await holder.vault()
             room = _MOST_UNITS - utf16_length(guidance)
             budget = await anyio.to_thread.run_sync(settings.briefing_room, room)
+            rough = None
             if options and effort < math.inf:
                 rough = await anyio.to_thread.run_sync(glance.briefing, options, budget)
-                briefing = briefing if rough is None else rough
-            briefing = await vault.briefing(budget=budget)
+                briefing = rough.text if rough else briefing
+            if not (rough and rough.scan_is_hopeless):
+                briefing = await vault.briefing(budget=budget)
         except Exception as error:
             why = one_line(replies.explained(error).message, 600)
             briefing = f"The vault cannot be read. Tell the user: {why}"

@@ -1,6 +1,7 @@
 """A briefing for a vault that is too large to scan for hand edits during a handshake."""
 
 from contextlib import closing
+from typing import NamedTuple
 
 from herdbook.operations import reads
 from herdbook.operations.actor import Actor
@@ -11,7 +12,14 @@ from herdbook.search.queries import Filter
 from herdbook.server.options import Options
 from herdbook.store.files import storage_errors
 
-_LARGE = 5000
+# Memories. A scan of so many may be too slow for a handshake, and of so many is sure to be.
+_LARGE = 2000
+_HUGE = 20_000
+
+
+class Glance(NamedTuple):
+    text: str
+    scan_is_hopeless: bool
 
 
 class _Unscanned(Index):
@@ -20,16 +28,17 @@ class _Unscanned(Index):
         return False
 
 
-def briefing(options: Options, budget: int) -> str | None:
+def briefing(options: Options, budget: int) -> Glance | None:
     """From all commits, and the hand edits that are indexed already. None for a small vault."""
     with storage_errors(), closing(Home.configured(options.vault)) as home:
         actor = Actor.at(home, None, options.project)
-        if sum(_size(book.index) for book in home.books()) < _LARGE:
+        size = sum(_size(book.index) for book in home.books())
+        if size < _LARGE:
             return None
         for book in actor.books():
             book.index.close()
             book.index = _Unscanned(book.store)
-        return reads.briefing(actor, budget)
+        return Glance(reads.briefing(actor, budget), size >= _HUGE)
 
 
 def _size(index: Index) -> int:

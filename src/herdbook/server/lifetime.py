@@ -18,7 +18,7 @@ STOP_SIGNALS = (signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
 # Clients follow SIGTERM with SIGKILL after 2 s, which would orphan a git that is still running.
 _GRACE_S = 1.5
 # CPU time, because a large vault uses that up and a busy machine does not.
-_BRIEFING_EFFORT_S = 0.15
+_BRIEFING_EFFORT_S = 0.12
 
 
 def holding_vault(options: Options) -> AbstractAsyncContextManager[Holder]:
