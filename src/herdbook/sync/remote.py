@@ -91,6 +91,8 @@ class Remote:
     def __init__(self, git_dir: Path, url: str) -> None:
         self.git_dir = git_dir.absolute()
         self.url = url
+        # Read once: whatever runs between a fetch and its push gives a rival time to win.
+        self._listing: str | None = None
 
     def probe(self, *, timeout: float, stop: threading.Event | None = None) -> Advertised:
         """Ask for the branch that the remote's HEAD names. Changes nothing."""
@@ -166,7 +168,9 @@ class Remote:
     @contextmanager
     def _call(self, timeout: float, stop: threading.Event | None) -> Iterator["_Call"]:
         try:
-            yield _Call(self.git_dir, self.url, time.monotonic() + timeout, stop)
+            call = _Call(self.git_dir, self.url, time.monotonic() + timeout, stop, self._listing)
+            self._listing = call.listing
+            yield call
         except TimeoutError:
             raise failures.timed_out(self.url) from None
         except OSError as error:
@@ -213,7 +217,12 @@ class _Call:
     """The git commands behind one method of `Remote`, sharing a deadline and credentials."""
 
     def __init__(
-        self, git_dir: Path, url: str, deadline: float, stop: threading.Event | None
+        self,
+        git_dir: Path,
+        url: str,
+        deadline: float,
+        stop: threading.Event | None,
+        listing: str | None,
     ) -> None:
         self._git_dir = git_dir
         self._url = url
@@ -221,7 +230,8 @@ class _Call:
         self._stop = stop
         self.secret: str | None = None
 
-        fields = self.require(self.local("config", "--list", "--show-scope", "-z")).split("\0")
+        self.listing = listing or self.require(self.local("config", "--list", "--show-scope", "-z"))
+        fields = self.listing.split("\0")
         config = {}
         self.transport_config: list[tuple[str, str]] = []
         own_origin: list[tuple[str, str]] = []
