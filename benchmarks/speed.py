@@ -66,7 +66,7 @@ def main():
     parser.add_argument("--sizes", type=int, nargs="+", default=SIZES, metavar="N")
     parser.add_argument("--rounds", type=int, help="timed calls of each kind; 100, or 25 if large")
     parser.add_argument("--pauses", type=int, default=7, help="searches after a pause")
-    parser.add_argument("--runs", type=int, default=5, help="fresh processes of each kind")
+    parser.add_argument("--runs", type=int, default=7, help="fresh processes of each kind")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--dir", help="where to work; on a RAM disk, flushes cost nothing")
     options = parser.parse_args()
