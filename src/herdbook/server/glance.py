@@ -1,8 +1,14 @@
 """A briefing for a vault that is too large to scan for hand edits during a handshake."""
 
-from contextlib import closing
+import os
+from contextlib import closing, suppress
+from itertools import islice
 from typing import NamedTuple
 
+from herdbook import settings
+from herdbook.model import layout
+from herdbook.model.errors import HerdbookError
+from herdbook.model.memory import TYPES
 from herdbook.operations import reads
 from herdbook.operations.actor import Actor
 from herdbook.operations.book import Home
@@ -15,6 +21,8 @@ from herdbook.store.files import storage_errors
 # Memories. A scan of so many may be too slow for a handshake, and of so many is sure to be.
 _LARGE = 2000
 _HUGE = 20_000
+# So few are worth waiting for, even on a slow machine and without an index.
+_SMALL = 250
 
 
 class Glance(NamedTuple):
@@ -26,6 +34,16 @@ class _Unscanned(Index):
     @property
     def scan_is_due(self) -> bool:
         return False
+
+
+def is_small(options: Options) -> bool:
+    count = 0
+    for type in TYPES:
+        with suppress(OSError, HerdbookError):
+            folder = settings.vault_path(options.vault) / layout.MEMORIES / type
+            with os.scandir(folder) as entries:
+                count += sum(1 for _ in islice(entries, _SMALL))
+    return count < _SMALL
 
 
 def briefing(options: Options, budget: int) -> Glance | None:

@@ -1,11 +1,14 @@
 """A stdio server from start to end."""
 
+import math
 import signal
 from contextlib import AbstractAsyncContextManager
 from functools import partial
 
 import anyio
+import anyio.to_thread
 
+from herdbook.server import glance
 from herdbook.server.app import build_server
 from herdbook.server.holder import Holder, holding
 from herdbook.server.options import Options
@@ -44,7 +47,9 @@ async def serve_stdio(options: Options) -> None:
         async with beside(stop_on_signal):
             with everything:
                 async with holding_vault(options) as holder:
-                    server = build_server(holder, options, effort=_BRIEFING_EFFORT_S)
+                    small = await anyio.to_thread.run_sync(glance.is_small, options)
+                    effort = math.inf if small else _BRIEFING_EFFORT_S
+                    server = build_server(holder, options, effort=effort)
                     with serving:
                         async with stdio_streams() as (requests, replies):
                             greeting = server.create_initialization_options()
