@@ -113,6 +113,15 @@ def test_without_its_model_search_says_so_and_uses_keywords(cli, photos, home, m
     assert cli.add("More", "Writes go on.")["name"] == "More"
 
 
+@needs_model
+def test_the_runtime_starts_no_telemetry(home):
+    env = {name: value for name, value in os.environ.items() if not name.startswith("ORT_")}
+    command = [sys.executable, "-m", "herdbook", "semantic", "on", "--model", MODEL]
+    subprocess.run(command, env=env, check=True, capture_output=True)
+    # With it, the runtime keeps a device id and a queue of events in ~/.cache.
+    assert [path.name for path in home.iterdir()] == [".herdbook"]
+
+
 def test_a_hub_that_is_down_is_named(home):
     with socket.socket() as refusing:
         refusing.bind(("127.0.0.1", 0))

@@ -1,5 +1,6 @@
 """Where a model's files are, and how they get there from a hub."""
 
+import os
 import re
 from pathlib import Path
 from typing import NamedTuple
@@ -42,6 +43,7 @@ def files_of(model: str) -> Files:
 
 def download(model: str) -> None:
     """The only use of the network in search, and only at a person's command."""
+    os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
     from huggingface_hub import HfApi
 
     hub = HfApi()

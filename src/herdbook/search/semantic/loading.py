@@ -51,9 +51,10 @@ def load(name: str) -> "Model":
 def _load(files: folders.Files, changed_at: int) -> "Model":
     try:
         from herdbook.search.semantic.models import Model
+
+        return Model(files)
     except ImportError as error:
         raise not_installed() from error
-    return Model(files)
 
 
 def encoder() -> "Model | None":

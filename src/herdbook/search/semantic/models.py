@@ -4,7 +4,6 @@ import os
 import zlib
 
 import numpy as np
-import onnxruntime
 from numpy.typing import NDArray
 from tokenizers import Tokenizer, Truncation
 
@@ -21,6 +20,10 @@ class Model:
     """Texts go one at a time: in a batch, int8 weights make each depend on its neighbours."""
 
     def __init__(self, files: Files) -> None:
+        # Its official builds report to their maker from the moment that they are imported.
+        os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+        import onnxruntime
+
         onnxruntime.disable_telemetry_events()
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = min(os.cpu_count() or 1, _MOST_THREADS)
