@@ -94,6 +94,14 @@ async def test_indexing_many_files_reports_progress(vault):
     assert reports == [("Indexing", 250, 301), ("Indexing", 301, 301)]
 
 
+async def test_a_write_finds_its_twin_among_files_typed_since_the_last_scan(vault, monkeypatch):
+    await note(vault)
+    monkeypatch.setattr(index, "SCAN_EVERY_S", 0)
+    (vault.path / "memories/project/typed.md").write_text("Zebras")
+    result = await vault.write(name="Zebras", type="project", body="Zebras", profile="global")
+    assert (result.created, result.memory.id) == (False, "typed")
+
+
 async def test_a_watched_vault_sees_hand_edits_without_a_scan(tmp_path, monkeypatch):
     if (watch := Watch.start(tmp_path)) is None:
         pytest.skip("This file system gives no events that can be trusted.")

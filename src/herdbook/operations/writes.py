@@ -63,7 +63,7 @@ class Write(Step[WriteResult]):
             (b, nearby if b.store.label != "project" else Filter()) for b in actor.books()
         ]
         if book.index.scan_is_due:
-            book.index.catch_up()  # Now, so that no scan happens under the lock.
+            book.index.look_ahead()  # Now, so that no scan happens under the lock.
         return book
 
     def apply(self, book: Book[Store], draft: Draft) -> WriteResult:

@@ -85,6 +85,29 @@ class Index:
     def catch_up(self, sees: Sight = "files") -> None:
         self.read(lambda db: None, sees=sees)
 
+    def look_ahead(self) -> None:
+        """For a writer: find hand edits without the vault's lock, to be indexed once it is held."""
+        if self._scanned_at is None:
+            self.catch_up()
+            return
+        started = time.monotonic()
+
+        def look(db: sqlite3.Connection) -> None:
+            self._touched |= dict.fromkeys(self._hand_edits(), started)
+            # Most are other agents' commits, which whoever wrote next has indexed.
+            self._touched = {p: at for p, at in self._touched.items() if not self._has(db, p)}
+
+        self.read(look, sees="cached")
+        self._scanned_at = started
+
+    def _has(self, db: sqlite3.Connection, path: str) -> bool:
+        sql = "SELECT revision FROM memories JOIN files USING (id, path) WHERE id = ? AND path = ?"
+        row = db.execute(f"{sql} AND problem IS NULL", (layout.id_at(path), path)).fetchone()
+        with suppress(InvalidError):
+            data = self._store.tree.read(path) if row else None
+            return data is not None and Version(path, data).revision == row[0]
+        return False
+
     def rebuild(self) -> None:
         self._discard()
         self.catch_up()
@@ -126,7 +149,7 @@ class Index:
     def _catch_up(self, *, scan: bool) -> None:
         store = self._store
         indexed, head = self._indexed_head(), store.head() or ""
-        if indexed == head and not scan:
+        if indexed == head and not scan and not self._touched:
             return
         if store.unfinished:
             with store.quiet():
