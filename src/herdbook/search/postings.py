@@ -95,14 +95,14 @@ def _literal(stem: str) -> str:
     return f'"{stem}"'  # A stem has no quotes, so it cannot act as syntax.
 
 
-def holders(db: sqlite3.Connection, stem: str, most: int) -> list[int] | None:
-    """The memories that hold the stem; None, and quickly, if they are more than `most`."""
+def holders(db: sqlite3.Connection, stems: list[str], most: int) -> list[list[int]]:
+    """For each stem that at most `most` memories hold, those memories. No long list is read."""
     found = db.execute(
-        "SELECT json_group_array(rowid) FROM (SELECT rowid FROM stems(?) LIMIT ?)",
-        (_literal(stem), most + 1),
+        "SELECT (SELECT json_group_array(rowid) FROM (SELECT rowid FROM stems(value) LIMIT ?)) "
+        "FROM json_each(?)",
+        (most + 1, as_json([_literal(stem) for stem in stems])),
     )
-    numbers = _numbers.decode(found.fetchone()[0])
-    return numbers if len(numbers) <= most else None
+    return [numbers for (text,) in found if len(numbers := _numbers.decode(text)) <= most]
 
 
 def texts(db: sqlite3.Connection, numbers: list[int]) -> dict[int, str]:

@@ -1,7 +1,6 @@
 """The memories that a new one resembles: repeats, and opposites too."""
 
 import sqlite3
-from collections import Counter
 from collections.abc import Mapping
 
 from herdbook.model.memory import Memory, Summary
@@ -28,11 +27,11 @@ def similar(
     """Those that are close in meaning, and then those that share much of its wording."""
     text = _gist(memory, memory.body)
     scorer = scoring.Scorer(db)
-    for term in terms.of_query(text)[:_MOST_TERMS]:
-        if holders := postings.holders(db, term.stem, _COMMON):
-            scorer.add(Counter(holders), scorer.rarity(len(holders)))
+    stems = [term.stem for term in terms.of_query(text)[:_MOST_TERMS]]
+    for holders in postings.holders(db, stems, _COMMON):
+        scorer.add(dict.fromkeys(holders, 1), scorer.rarity(len(holders)))
     close = {n: cosine for n, cosine in closeness.items() if cosine >= _SAME_MEANING}
-    candidates = [scoring.top(db, each, filter, _MOST + 1) for each in (close, scorer.scores)]
+    candidates = [scoring.top(db, s, filter, _MOST + 1) for s in (close, scorer.scores) if s]
     own, found = terms.roots(text), []
     for n in dict.fromkeys(n for each in candidates for n, _ in each):
         summary, body = queries.row(db, n)
