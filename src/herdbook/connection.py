@@ -53,8 +53,9 @@ async def connect(
     connection = Connection(home, background)
     try:
         await connection.run(home.find)
-        async with beside(connection.upkeep), beside(connection.tend):
-            yield connection
+        async with beside(connection.upkeep):
+            async with beside(connection.tend):
+                yield connection
             await connection.finish()
     finally:
         with anyio.CancelScope(shield=True):

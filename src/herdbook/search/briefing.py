@@ -14,9 +14,9 @@ _MOST_CONFLICTS = 5
 
 # How to work with this person comes before facts, which a search finds when they are needed.
 _RANKS = {"feedback": 0, "user": 0, "project": 1, "reference": 2}
-_ORDER = f"""m.importance DESC,
-    CASE m.type {" ".join(f"WHEN '{type}' THEN {rank}" for type, rank in _RANKS.items())} END,
-    m.profile IS NULL, m.updated DESC, m.id"""
+ORDER = f"""importance DESC,
+    CASE type {" ".join(f"WHEN '{type}' THEN {rank}" for type, rank in _RANKS.items())} END,
+    profile IS NULL, updated DESC, id"""
 
 
 def candidates(
@@ -31,7 +31,7 @@ def candidates(
     values += [queries.as_json(unfit), times.now()]
     total = db.execute(f"SELECT count(*) {standing}", values).fetchone()[0]
     best = db.execute(
-        f"SELECT n {standing} ORDER BY {_ORDER} LIMIT ?", (*values, budget // _SHORTEST_ENTRY)
+        f"SELECT n {standing} ORDER BY {ORDER} LIMIT ?", (*values, budget // _SHORTEST_ENTRY)
     )
     return [queries.row(db, n) for (n,) in best.fetchall()], total
 

@@ -8,7 +8,7 @@ from pathlib import Path
 import msgspec
 
 from herdbook.model.memory import Memory, fingerprint, summary_of
-from herdbook.search import postings
+from herdbook.search import briefing, postings
 
 # In the file's name, so that two versions of herdbook on one clone do not undo each other.
 FILE = "index-2.sqlite"
@@ -27,6 +27,7 @@ CREATE TABLE IF NOT EXISTS memories (
 );
 CREATE INDEX IF NOT EXISTS by_fingerprint ON memories (fingerprint);
 CREATE INDEX IF NOT EXISTS by_updated ON memories (updated);
+CREATE INDEX IF NOT EXISTS by_worth ON memories ({briefing.ORDER}, profile, expires);
 CREATE TABLE IF NOT EXISTS contents (n INTEGER PRIMARY KEY, summary BLOB, body TEXT);
 CREATE TABLE IF NOT EXISTS tags (n INTEGER, tag TEXT, PRIMARY KEY (n, tag)) WITHOUT ROWID;
 CREATE TABLE IF NOT EXISTS supersedes (n INTEGER, old TEXT, PRIMARY KEY (n, old)) WITHOUT ROWID;
@@ -43,6 +44,7 @@ def connect(path: Path | None, schema: str = _SCHEMA) -> sqlite3.Connection:
     )
     try:
         db.execute("PRAGMA synchronous = NORMAL")
+        db.execute("PRAGMA cache_size = -8000")
         if not db.execute("PRAGMA user_version").fetchone()[0]:
             db.execute("PRAGMA journal_mode = WAL")
             db.executescript(f"BEGIN IMMEDIATE; {schema}; PRAGMA user_version = 1; COMMIT;")

@@ -25,8 +25,9 @@ Query = Callable[[sqlite3.Connection], T]
 Sight = Literal["files", "commits", "cached"]
 
 SCAN_EVERY_S = 1.5
-# More files than this are indexed before the vault's lock is taken, and this many at a time.
+# More files than this are indexed before the vault's lock is taken.
 _BULK = 250
+_MOST_AT_ONCE = 2500
 # From this many files on, a scan costs more than a search.
 WATCH_FROM = 200
 # A watch does not hear of a save through a hard link from elsewhere.
@@ -220,17 +221,19 @@ class Index:
         for path in paths:
             places.setdefault(layout.id_at(path) or "/" + path, set()).add(path)
         units = sorted(places)
-        for start in range(0, len(units) + 1, _BULK):
+        # Each commit rewrites pages all over the file, so a larger index needs fewer of them.
+        step = min(max(_BULK, len(units) // 40), _MOST_AT_ONCE)
+        for start in range(0, len(units) + 1, step):
             with self._guard, database.transaction(db := self._connection()):
-                for unit in units[start : start + _BULK]:
+                for unit in units[start : start + step]:
                     if unit.startswith("/"):
                         self._index_stray(db, unit[1:])
                     else:
                         self._index_memory(db, unit, places[unit])
-                if start + _BULK > len(units):
+                if start + step > len(units):
                     db.execute("INSERT OR REPLACE INTO meta VALUES ('head', ?)", (head,))
             if len(units) > _BULK:
-                progress.report("Indexing", min(start + _BULK, len(units)), len(units))
+                progress.report("Indexing", min(start + step, len(units)), len(units))
 
     def _index_memory(self, db: sqlite3.Connection, id: str, changed: set[str]) -> None:
         known = db.execute("SELECT path, revision FROM memories WHERE id = ?", (id,)).fetchone()

@@ -20,7 +20,7 @@ from herdbook.store.files import storage_errors
 
 # Memories. A scan of so many may be too slow for a handshake, and of so many is sure to be.
 _LARGE = 2000
-_HUGE = 20_000
+_HUGE = 5000
 # So few are worth waiting for, even on a slow machine and without an index.
 _SMALL = 250
 
