@@ -121,8 +121,9 @@ class Connection:
     def _tend(self, stop: threading.Event) -> bool:
         try:
             return sum(book.tend(stop) for book in self.home.opened()) > 0
-        except (HerdbookError, OSError) as error:
-            log(logging.INFO, "index_failed", error=str(error))  # The next call meets it too.
+        except Exception as error:
+            # The next call meets it too. Raised here, it would end the caller's whole block.
+            log(logging.INFO, "index_failed", error=repr(error))
             return False
 
     async def sync(

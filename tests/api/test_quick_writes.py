@@ -7,7 +7,11 @@ from contextlib import closing
 import pytest
 
 from herdbook import open_vault
-from herdbook.store import files, trees
+from herdbook.connection import Connection
+from herdbook.operations.book import Home
+from herdbook.search import database, queries
+from herdbook.search.queries import Filter
+from herdbook.store import base, files, trees
 from herdbook.store.objects import Objects
 from herdbook.store.trees import FILE, Entry
 from support import assert_whole, git, note
@@ -81,3 +85,25 @@ def test_a_flush_that_fails_last_is_waited_for_and_reported(monkeypatch):
     monkeypatch.setattr(files, "flush", flush)
     with closing(files.Flushers()) as threads, pytest.raises(OSError, match="Input/output"):
         threads.flush(["first", "second"])
+
+
+async def test_indexing_ahead_neither_waits_for_the_lock_nor_builds_an_index(vault, monkeypatch):
+    def indexed():
+        return book.index.read(lambda db: queries.count(db, Filter()), sees="cached")
+
+    monkeypatch.setattr(base, "READ_WAIT_S", 0)  # Whoever waits soon reads without the lock.
+    monkeypatch.setattr(Connection, "tend_soon", lambda self: None)
+    await note(vault)
+    with (
+        closing(Home.configured(vault.path)) as home,
+        closing(Home.configured(vault.path)) as rival,
+    ):
+        book, stop = home.find(), threading.Event()
+        with rival.find().store.locked():
+            book.tend(stop)
+        assert indexed() == 0
+        book.tend(stop)
+        assert indexed() == 1
+        (book.store.state / database.FILE).unlink()
+        book.tend(stop)
+        assert indexed() == 0

@@ -40,7 +40,7 @@ class Book(Generic[S_co]):
 
     def tend(self, stop: threading.Event) -> bool:
         """Do ahead of time what the next call would wait for. Returns whether more is left."""
-        self.index.catch_up("commits")
+        self.index.keep_up()
         return bool(self._vectors and self._vectors.catch_up(_TEND_S, stop))
 
     def close(self) -> None:

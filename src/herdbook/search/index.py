@@ -12,7 +12,7 @@ from typing import Literal, TypeVar
 from herdbook import progress
 from herdbook.log import log
 from herdbook.model import fields, layout
-from herdbook.model.errors import InvalidError, StorageError
+from herdbook.model.errors import BusyError, InvalidError, StorageError
 from herdbook.model.fields import Version
 from herdbook.search import database
 from herdbook.store.base import Store
@@ -32,6 +32,12 @@ _MOST_AT_ONCE = 2500
 WATCH_FROM = 200
 # A watch does not hear of a save through a hard link from elsewhere.
 _WATCH_TRUSTED_S = 600
+
+
+def _head_of(db: sqlite3.Connection) -> str | None:
+    """The head that the index has caught up with: empty for none, None if it is new."""
+    row = db.execute("SELECT value FROM meta WHERE key = 'head'").fetchone()
+    return row[0] if row else None
 
 
 class Index:
@@ -85,6 +91,14 @@ class Index:
 
     def catch_up(self, sees: Sight = "files") -> None:
         self.read(lambda db: None, sees=sees)
+
+    def keep_up(self) -> None:
+        """Take in new commits if that is quick. Nobody asked, so it must not delay an exit."""
+        indexed = self.read(_head_of, sees="cached")
+        stale = self._changed(indexed, self._store.head() or "")
+        if stale and len(stale) + len(self._touched) <= _BULK:
+            with suppress(BusyError), self._store.locked(0):
+                self.catch_up("commits")
 
     def look_ahead(self) -> None:
         """For a writer: find hand edits without the vault's lock, to be indexed once it is held."""
@@ -142,10 +156,8 @@ class Index:
             return 0
 
     def _indexed_head(self) -> str | None:
-        """The head that the index has caught up with: empty for none, None if it is new."""
         with self._guard:
-            row = self._connection().execute("SELECT value FROM meta WHERE key = 'head'").fetchone()
-        return row[0] if row else None
+            return _head_of(self._connection())
 
     def _catch_up(self, *, scan: bool) -> None:
         store = self._store

@@ -13,7 +13,7 @@ from herdbook import progress
 from herdbook.model.errors import StorageError
 from herdbook.model.memory import Memory
 from herdbook.search import database, postings, queries
-from herdbook.search.index import Index
+from herdbook.search.index import Index, Sight
 from herdbook.search.queries import Row
 from herdbook.search.ranking import UNRELATED
 from herdbook.search.semantic.models import Model, Vector
@@ -61,7 +61,7 @@ class Vectors:
                     f"The vectors cannot be used ({error}). Run `herdbook reindex`."
                 ) from error
 
-    def _follow(self) -> None:
+    def _follow(self, sees: Sight) -> None:
         """Take in what the index has gained. What it lost is dropped when it is next filtered."""
         birth, last, taken = self._birth, self._last, self._taken
 
@@ -71,7 +71,7 @@ class Vectors:
             query = "SELECT n, revision FROM memories WHERE n > ? ORDER BY n"
             return totals.birth, anew, db.execute(query, (0 if anew else last,)).fetchall()
 
-        born, anew, added = self._index.read(news, sees="commits")
+        born, anew, added = self._index.read(news, sees=sees)
         with self._stored():
             if anew:
                 self._forget(born)
@@ -103,9 +103,9 @@ class Vectors:
             db.execute("INSERT OR IGNORE INTO vectors VALUES (?, ?)", (revision, data))
 
     def catch_up(self, seconds: float, stop: threading.Event | None = None) -> int:
-        """Embed what has no vectors, newest first, for this long. Returns how many are left."""
+        """Embed what is indexed and has no vectors, newest first. Returns how many are left."""
         deadline = time.monotonic() + seconds
-        self._follow()
+        self._follow("cached")
         total = len(self._missing)
         while self._missing and (left := deadline - time.monotonic()) > 0:
             if (stop and stop.is_set()) or not self._turn.acquire(timeout=left):
@@ -129,7 +129,9 @@ class Vectors:
         if row:
             self._save(revision, [self.model.embed(text) for text in passages(row)])
         with self._guard:
-            if self._missing.pop(n, None) == revision:
+            # After a rebuild of the index, the number may be another memory's.
+            if self._missing.get(n) == revision:
+                del self._missing[n]
                 self._load(n, revision)
 
     def closeness(self, vector: Vector) -> dict[int, float]:
@@ -143,7 +145,7 @@ class Vectors:
 
     def closeness_to(self, memory: Memory) -> dict[int, float]:
         """For a memory that has just been committed. Only its first passage is embedded."""
-        self._follow()
+        self._follow("commits")
         if len(self._missing) > _FAR_BEHIND:
             return {}
         first, *rest = passages(Row(memory, memory.body))
