@@ -23,6 +23,8 @@ BODIES = {
     "請求書": "請求書のフォントは同梱する。",
     "deploying": "We deployed from the top branch.",
     "cafe": "Meet at the café.",
+    "KIRMIZI": "Düğme kırmızı olmalı.",
+    "👍": "Approve with👍🏽 only.",
 }
 
 
@@ -52,6 +54,15 @@ async def test_a_match_in_the_name_outranks_one_in_the_body(vault):
     await note(vault, "Mentions redis in passing.", name="Caching")
     await note(vault, "Runs on port 6379.", name="Redis")
     assert await names(vault, "redis") == ["Redis", "Caching"]
+
+
+async def test_a_forgotten_memorys_words_neither_match_nor_crowd_out_others(vault):
+    await note(vault, "authentication on kubernetes", name="Kept")
+    gone = await note(vault, "author authz authn authy auth0 authx authq kuberxetes", name="Gone")
+    assert await names(vault, "kuberxetas") == ["Gone"]
+    await vault.delete(gone.id)
+    assert await names(vault, "auth") == await names(vault, "kuberxetas") == ["Kept"]
+    assert await names(vault, "authz") == []
 
 
 async def test_filters_sorting_and_pages(vault):

@@ -91,6 +91,10 @@ def count(db: sqlite3.Connection, stem: str) -> int:
     return int(db.execute("SELECT count(*) FROM stems(?)", (_literal(stem),)).fetchone()[0])
 
 
+def is_held(db: sqlite3.Connection, stem: str) -> bool:
+    return bool(db.execute("SELECT 1 FROM stems(?) LIMIT 1", (_literal(stem),)).fetchone())
+
+
 def _literal(stem: str) -> str:
     return f'"{stem}"'  # A stem has no quotes, so it cannot act as syntax.
 

@@ -3,7 +3,9 @@
 import sqlite3
 import string
 from collections.abc import Iterable, Iterator
+from itertools import islice
 
+from herdbook.search import postings
 from herdbook.search.queries import AMONG, as_json
 from herdbook.search.stemming import stem
 from herdbook.search.terms import Term
@@ -51,7 +53,8 @@ def variants(db: sqlite3.Connection, term: Term, known: bool) -> dict[str, float
             for other, slips in _near(db, word):
                 offer([other], _SLIP if slips == 1 else _TWO_SLIPS)
     found.pop(term.stem, None)
-    return dict(sorted(found.items(), key=lambda item: -item[1])[:_MOST])
+    best = sorted(found.items(), key=lambda item: -item[1])
+    return dict(islice((item for item in best if postings.is_held(db, item[0])), _MOST))
 
 
 def halves(db: sqlite3.Connection, word: str) -> list[str]:
@@ -66,7 +69,8 @@ def among(db: sqlite3.Connection, words: list[str]) -> list[str]:
     if not words:
         return []
     found = db.execute(f"SELECT word FROM spellings WHERE word IN {AMONG}", (as_json(words),))
-    return [word for (word,) in found]
+    # The spelling of a word outlives its last memory.
+    return [word for (word,) in found if postings.is_held(db, stem(word))]
 
 
 def _shortest(db: sqlite3.Connection, condition: str, word: str) -> list[str]:

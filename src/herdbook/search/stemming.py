@@ -39,6 +39,8 @@ def plain(word: str) -> str:
     if word.isascii():
         return word
     bare = _ACCENT.sub("", unicodedata.normalize("NFD", word.casefold()))
+    # Turkish writes a capital I for the dotless one.
+    bare = bare.replace("\N{LATIN SMALL LETTER DOTLESS I}", "i")
     return unicodedata.normalize("NFC", bare) or word
 
 

@@ -16,6 +16,8 @@ _UNSPACED_RUN = re.compile(f"[{_UNSPACED}]+")
 _WORD = re.compile(
     r"(?:[^\W_]|[\u0300-\u036f\u064b-\u0652\u0900-\u0963\u0966-\u0dff\u0e01-\u0eff])+"
 )
+# Without the skin tones, so that any finds the others.
+_EMOJI = re.compile("[\u2600-\u27bf\u2b50\U0001f300-\U0001f3fa\U0001f400-\U0001faff]")
 _SIGNED = re.compile(r"\b([A-Za-z])(\+\+|#)")
 _JOINED = re.compile(r"\b[^\W_]++(?:[_-][^\W_]++)++")
 _HUMP = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
@@ -59,6 +61,7 @@ def _split(piece: str) -> tuple[Term, ...]:
     # `test_db` and `test-db` are also `testdb`, as `testDb` is, so any style finds the others.
     if len(found) > 1 and not _UNSPACED_RUN.search(piece):
         found += [re.sub("[_-]", "", name.lower()) for name in _JOINED.findall(piece)]
+    found += _EMOJI.findall(piece)
     return tuple(Term(plain(w[:_LONGEST]), stem(w[:_LONGEST]), w in STOP_WORDS) for w in found)
 
 
