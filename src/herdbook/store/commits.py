@@ -40,6 +40,12 @@ class Commit:
     def author_name(self) -> str:
         return self.author.partition(b" <")[0].decode(errors="replace")
 
+    @property
+    def seconds(self) -> int:
+        """When it was written, by its author's clock; 0 if that cannot be read."""
+        moment = self.author.rpartition(b"> ")[2].partition(b" ")[0]
+        return int(moment) if moment.isdigit() and len(moment) < 12 else 0
+
     def add_to(self, objects: Objects) -> str:
         head = [
             b"tree " + self.tree.encode(),

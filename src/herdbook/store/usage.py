@@ -1,5 +1,7 @@
 """Which memories were read on this machine. It is only a hint, so it has no lock and no flush."""
 
+import re
+from collections import Counter
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
@@ -8,6 +10,8 @@ from herdbook.store import files
 
 MOST_BYTES = 2 << 20
 _NAME = "reads"
+# A line is an id, or `ID *N` for N reads. No id starts with `*`.
+_LINE = re.compile(r"^([\w-]+)(?: \*(\d{1,12}))?\r?$", re.M)
 
 
 def note(state: Path, ids: Iterable[str]) -> None:
@@ -23,13 +27,27 @@ def note(state: Path, ids: Iterable[str]) -> None:
 
 
 def _shrink(path: Path) -> None:
-    """Keep each id once, and if that is still too much, those that were read last."""
-    newest_first = dict.fromkeys(reversed(path.read_bytes().split()))
-    kept = b"".join(id + b"\n" for id in reversed(newest_first))
-    files.replace(path, kept[-MOST_BYTES // 2 :], path.parent)
+    """Keep each id once with its count, and if that is still too much, those read last."""
+    kept = "".join(f"{id} *{n}\n" if n > 1 else f"{id}\n" for id, n in _read(path).items()).encode()
+    if len(kept) > MOST_BYTES // 2:
+        kept = kept[-MOST_BYTES // 2 :].partition(b"\n")[2]
+    files.replace(path, kept, path.parent)
+
+
+def _read(path: Path) -> dict[str, int]:
+    """In the order of each id's last read."""
+    found: dict[str, int] = {}
+    for id, times in _LINE.findall(path.read_text("utf-8", "replace")):
+        found[id] = found.pop(id, 0) + int(times or 1)
+    return found
+
+
+def counts(state: Path) -> Counter[str]:
+    """How often each memory was read."""
+    with suppress(OSError):
+        return Counter(_read(state / _NAME))
+    return Counter()
 
 
 def ever_read(state: Path) -> set[str]:
-    with suppress(OSError):
-        return set((state / _NAME).read_text("utf-8", "replace").split())
-    return set()
+    return set(counts(state))

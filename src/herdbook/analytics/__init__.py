@@ -1,0 +1,1 @@
+"""Figures on sessions, transcripts and vaults. Nothing here changes any of them."""

@@ -1,0 +1,143 @@
+"""Who remembers, what is recalled, what rots, and how the clones keep in step."""
+
+import time
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+
+from herdbook.analytics import history
+from herdbook.analytics.figures import TOP, percent, percentile, ranked, seconds
+from herdbook.analytics.report import (
+    Author,
+    Conflicts,
+    History,
+    Lag,
+    Merges,
+    Noted,
+    Recall,
+    Rot,
+    Sync,
+    VaultUse,
+)
+from herdbook.model.health import VERDICTS
+from herdbook.model.memory import Summary
+from herdbook.operations.actor import Actor
+from herdbook.operations.collection import Wanted, ask, marked
+from herdbook.receipts import ledger
+from herdbook.search import queries
+from herdbook.store import activity, commits, conflicts, usage
+from herdbook.store.standalone import StandaloneStore
+from herdbook.sync import state as sync_state
+from herdbook.sync.syncer import origin
+
+_AGES = {"under a week": 7, "under a month": 30, "under 3 months": 90, "under a year": 365}
+_NO_LIMIT = -1
+_UNSOUND = frozenset(("dead", "rotting", "expired"))
+
+
+def survey(actor: Actor, warnings: list[str]) -> VaultUse | None:
+    if not (books := actor.books()):
+        return None
+    every = Wanted(profile="all")
+    answers = ask(actor, every, lambda db, only: queries.page(db, only, "created", _NO_LIMIT, 0))
+    warnings += answers.warnings
+    memories = marked(actor, answers.each)
+    reads = sum((usage.counts(book.store.state) for book in books), Counter[str]())
+    memories.sort(key=lambda memory: (-reads[memory.id], memory.name))
+    stores = [book.store for book in actor.home.books()]
+    past, noted = history.Past(), defaultdict[str, list[float]](list)
+    for store in stores:
+        past.add(store)
+    for kind, value in (pair for book in books for pair in activity.load(book.store.state)):
+        noted[kind].append(value)
+    return VaultUse(
+        memories=len(memories),
+        authors=_authors(memories, reads, past.authors),
+        recall=_recall(memories, reads),
+        rot=_rot(actor, memories, reads),
+        history=History(
+            commits=past.authors.total(),
+            window=history.WINDOW,
+            truncated=past.truncated,
+            changes=ranked(past.changes),
+            commits_by_date={date: n for date, n in sorted(past.dates.items()) if date},
+        ),
+        merges=Merges(
+            stale_merged=len(noted["merged"]),
+            stale_refused=len(noted["refused"]),
+            in_sync=len(noted["replayed"]),
+        ),
+        conflicts=Conflicts(
+            open=sum(len(conflicts.record_paths(book.store)) for book in books),
+            opened=past.opened,
+            settled=past.settled,
+            median_settle_s=percentile(past.settle_s, 0.5),
+        ),
+        sync=_sync([store for store in stores if origin(store)], noted["pushed"], noted["pulled"]),
+    )
+
+
+def _authors(memories: Sequence[Summary], reads: Counter[str], made: Counter[str]) -> list[Author]:
+    wrote, read = Counter[str](), Counter[str]()
+    for memory in memories:
+        wrote[memory.author or "unknown"] += 1
+        read[memory.author or "unknown"] += reads[memory.id]
+    names = sorted(wrote.keys() | made.keys(), key=lambda name: (-wrote[name], -made[name], name))
+    return [Author(name=n, memories=wrote[n], reads=read[n], commits=made[n]) for n in names]
+
+
+def _first(memories: Sequence[Summary], reads: Counter[str]) -> list[Noted]:
+    return [Noted(id=m.id, name=m.name, reads=reads[m.id], marks=m.marks) for m in memories[:TOP]]
+
+
+def _recall(memories: Sequence[Summary], reads: Counter[str]) -> Recall:
+    recalled = [memory for memory in memories if reads[memory.id]]
+    return Recall(
+        reads=sum(reads[memory.id] for memory in recalled),
+        recalled=len(recalled),
+        never_recalled=len(memories) - len(recalled),
+        recall_rate=percent(len(recalled), len(memories)),
+        top=_first(recalled, reads),
+    )
+
+
+def _rot(actor: Actor, memories: Sequence[Summary], reads: Counter[str]) -> Rot:
+    # One that has been replaced needs no mending.
+    standing = [memory for memory in memories if "superseded" not in memory.marks]
+    marks = Counter(mark for memory in standing for mark in memory.marks)
+    ages, now = dict.fromkeys((*_AGES, "older"), 0), time.time()
+    for memory in standing:
+        if changed := seconds(memory.updated_at or memory.created_at):
+            days = (now - changed) / 86400
+            ages[next((name for name, most in _AGES.items() if days < most), "older")] += 1
+    return Rot(
+        verdicts={verdict: marks[verdict] for verdict in VERDICTS},
+        expired=marks["expired"],
+        superseded=len(memories) - len(standing),
+        by_age=ages,
+        last_doctor=ledger.load(actor.workplace).last_doctor if actor.workplace else None,
+        worst=_first([memory for memory in standing if _UNSOUND.intersection(memory.marks)], reads),
+    )
+
+
+def _lag(delays: Sequence[float]) -> Lag:
+    median, p95 = percentile(delays, 0.5), percentile(delays, 0.95)
+    return Lag(commits=len(delays), median_s=median, p95_s=p95)
+
+
+def _sync(stores: Sequence[StandaloneStore], pushed: list[float], pulled: list[float]) -> Sync:
+    states = [sync_state.load(store.state) for store in stores]
+    unpushed, made = 0, []
+    for store in stores:
+        if waiting := store.repository.graph.only_in(store.head(), store.synced()):
+            unpushed += len(waiting)
+            made.append(commits.read(store.repository.objects, waiting[-1]).seconds)
+    return Sync(
+        has_remote=bool(stores),
+        # Of several vaults, the one that is furthest behind.
+        last_sync=min((state.last_sync or "" for state in states), default="") or None,
+        failure=next((state.failure.message for state in states if state.failure), None),
+        unpushed=unpushed,
+        oldest_unpushed_s=max(0, round(time.time() - min(made))) if made else None,
+        push=_lag(pushed),
+        pull=_lag(pulled),
+    )
