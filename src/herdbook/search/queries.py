@@ -71,6 +71,12 @@ def rows(db: sqlite3.Connection, filter: Filter) -> Iterator[Row]:
     return (row(db, n) for (n,) in found.fetchall())
 
 
+def everything(db: sqlite3.Connection, body_size: int) -> list[Row]:
+    """In one pass, without marks, and with only the start of each body."""
+    found = db.execute("SELECT summary, substr(body, 1, ?) FROM contents", (body_size,))
+    return [Row(_summaries.decode(packed), body) for packed, body in found]
+
+
 def marks(summary: Summary, superseded: bool) -> list[str]:
     expired = summary.expires_at is not None and summary.expires_at <= times.now()
     return ["superseded"] * superseded + ["expired"] * expired

@@ -7,6 +7,7 @@ import secrets
 import socket
 from dataclasses import dataclass, field
 
+from herdbook import web
 from herdbook.model.errors import InvalidError
 
 PATH = "/mcp"
@@ -48,14 +49,6 @@ def listen(host: str, port: int) -> Listener:
     host = host.strip().strip("[]")
     if not host:  # A socket would take that for every interface.
         raise InvalidError("--host is empty. Give an address, or leave it out for 127.0.0.1.")
-    family = socket.AF_INET6 if ":" in host else socket.AF_INET
-    try:
-        bound = socket.create_server((host, port), family=family)
-    except (OSError, TypeError) as error:
-        raise InvalidError(
-            f"Cannot listen on {host}, port {port}: {error}. Choose another --host or --port."
-        ) from None
-    # Connections inherit this. Without it each reply waits for a delayed acknowledgement.
-    bound.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    bound = web.bind(host, port, "--host or --port")
     in_url = f"[{host}]" if ":" in host else host
     return Listener(bound, in_url, given or secrets.token_urlsafe(32), not given)

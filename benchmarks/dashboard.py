@@ -1,0 +1,71 @@
+"""Time the dashboard in headless Chromium, live and as a file.
+
+It is usable once it lists memories and a click on one has shown it. The clock starts at navigation.
+"""
+
+import argparse
+import json
+import os
+import shutil
+import statistics
+import subprocess
+import sys
+
+from common import HERDBOOK, Corpus, herdbook, machine, scratch, seed_vault, timed
+from playwright.sync_api import sync_playwright
+from report import Report, spread
+
+USABLE_MS = 2000
+
+
+def measure(browser, url, size, runs):
+    usable, searched, corpus = [], [], Corpus(1)
+    for _ in range(runs):
+        with browser.new_context() as context:
+            page, query = context.new_page(), corpus.query()
+            with timed(usable):
+                page.goto(url)
+                page.get_by_text(f"{size:,} memories").wait_for()
+                page.locator(".card").first.click()
+                page.locator(".inspector .markdown").wait_for()
+            with timed(searched):
+                page.get_by_label("Search memories").fill(query)
+                page.get_by_text(f"for “{query}”").wait_for()
+                page.locator(".cards[aria-busy=false]").wait_for(state="attached")
+    return usable, searched
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--size", type=int, default=10_000)
+    parser.add_argument("--runs", type=int, default=7)
+    options = parser.parse_args()
+    chromium = shutil.which("chromium") or sys.exit("This needs `chromium` on the PATH.")
+    print(machine())
+    report = Report()
+    with scratch() as home, sync_playwright() as playwright:
+        vault, file, saving = home / "vault", home / "page.html", []
+        seed_vault(vault, Corpus(), options.size)
+        with timed(saving):
+            herdbook(vault, "dashboard", "--no-open", "--output", file)
+        report.heading(f"{options.size:,} memories")
+        report.row("writing the file", f"{saving[0]:,.0f} ms, {file.stat().st_size / 1e6:.1f} MB")
+        browser = playwright.chromium.launch(
+            executable_path=chromium, chromium_sandbox=os.getuid() != 0
+        )
+        command = [HERDBOOK, "dashboard", "--no-open", "--json", "--vault", vault]
+        with subprocess.Popen(command, stdout=subprocess.PIPE) as server:
+            try:
+                urls = {"live": json.loads(server.stdout.readline())["url"], "file": file.as_uri()}
+                for label, url in urls.items():
+                    usable, searched = measure(browser, url, options.size, options.runs)
+                    met = statistics.median(usable) <= USABLE_MS
+                    report.row(f"{label}: usable", spread(usable), f"at most {USABLE_MS} ms", met)
+                    report.row(f"{label}: a search, as typed", spread(searched))
+            finally:
+                server.terminate()
+    sys.exit(report.missed)
+
+
+if __name__ == "__main__":
+    main()

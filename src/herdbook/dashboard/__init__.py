@@ -1,0 +1,1 @@
+"""The dashboard: one page, written to a file or served live. `page/` is its source."""

@@ -1,0 +1,181 @@
+// The form for a new or changed memory. What is typed stays until it is saved or discarded.
+
+const BLANK = {
+  name: "", description: "", type: "project", kind: "", body: "",
+  profile: "", tags: "", importance: "0", evidence: "",
+};
+
+const formOf = (memory) => ({
+  name: memory.name,
+  description: memory.description ?? "",
+  type: memory.type,
+  kind: memory.kind ?? "",
+  body: memory.body,
+  profile: profileOf(memory),
+  tags: memory.tags.join(", "),
+  importance: String(memory.importance),
+  evidence: textOf(memory.evidence),
+});
+
+function argumentOf(field, text) {
+  const items = (separator) => text.split(separator).map((item) => item.trim()).filter(Boolean);
+  if (field === "tags") return items(",");
+  if (field === "evidence") return items("\n");
+  if (field === "importance") return Number(text);
+  return field === "name" || field === "body" ? text : text.trim() || null;
+}
+
+const editedFields = ({ form, start }) => Object.keys(form).filter((field) => form[field] !== start[field]);
+
+// For this tab alone, so that they outlive a reload and are left for no later server on this port.
+const drafts = {
+  get: (key) => JSON.parse(sessionStorage.getItem(`draft:${key}`)),
+  set: (key, draft) => sessionStorage.setItem(`draft:${key}`, JSON.stringify(draft)),
+  drop: (key) => sessionStorage.removeItem(`draft:${key}`),
+  any: () => Object.keys(sessionStorage).some((key) => key.startsWith("draft:")),
+};
+
+/** `settles` is a conflict that saving closes. */
+function Editor({ app, memory, settles, onClose }) {
+  const key = memory?.id ?? "/new";
+  const [restored] = useState(() => drafts.get(key));
+  const [draft, setDraft] = useState(() => {
+    const start = memory ? formOf(memory) : { ...BLANK, profile: app.data.status.profile ?? "global" };
+    return restored ?? { form: start, start, base: memory?.revision };
+  });
+  const [error, setError] = useState();
+  // The version that stood in the way of a save, and the fields in dispute.
+  const [rival, setRival] = useState();
+  const [previewing, setPreviewing] = useState(false);
+  const saving = useRef(false);
+  const element = useRef();
+  const { form } = draft;
+
+  function change(next) {
+    setDraft(next);
+    if (editedFields(next).length) drafts.set(key, next);
+    else drafts.drop(key);
+  }
+
+  function discard() {
+    drafts.drop(key);
+    onClose();
+  }
+
+  async function save(sent, asNew = !memory) {
+    if (saving.current) return;
+    saving.current = true;
+    const fields = asNew ? Object.keys(sent.form) : editedFields(sent);
+    const given = Object.fromEntries(fields.map((field) => [field, argumentOf(field, sent.form[field])]));
+    try {
+      let result;
+      if (asNew) result = await call("write", given);
+      else if (fields.length || settles) {
+        const resolve = settles ? [settles.revision] : [];
+        result = await call("update", { ...given, id: memory.id, base_revision: sent.base, resolve });
+      }
+      if (result) await app.refresh();
+      discard();
+      if (!result) return;
+      const alike = result.similar?.length ? `It resembles “${result.similar[0].name}”.` : "";
+      const saved = result.merged ? "Saved, and merged with a change made meanwhile." : "Saved.";
+      app.tell([saved, alike, ...(result.warnings ?? [])].join(" "));
+      if (asNew) app.open(result.memory.id);
+    } catch (failure) {
+      const disputed = failure.fields?.filter((field) => field in BLANK) ?? [];
+      const isDispute = failure.memory && !failure.memory.retired_at && disputed.length;
+      setRival(isDispute ? { memory: failure.memory, fields: disputed, open: true } : undefined);
+      setError(isDispute ? undefined : failure);
+    } finally {
+      saving.current = false;
+    }
+  }
+
+  /** The draft as if it had started from the rival, with the typed text of these fields. */
+  function rebased(kept) {
+    const start = formOf(rival.memory);
+    const typed = Object.fromEntries(kept.map((field) => [field, form[field]]));
+    // Sent whole, the typed tags would drop those that the rival added.
+    for (const [field, glue] of [["tags", ", "], ["evidence", "\n"]].filter(([name]) => name in typed)) {
+      const [was, mine, theirs] = [draft.start, form, start].map((side) => argumentOf(field, side[field]));
+      const both = [...new Set([...theirs, ...mine])];
+      typed[field] = both.filter((item) => !was.includes(item) || (mine.includes(item) && theirs.includes(item))).join(glue);
+    }
+    const next = { form: { ...start, ...typed }, start, base: rival.memory.revision };
+    change(next);
+    setRival({ ...rival, open: false });
+    return next;
+  }
+
+  useEffect(() => {
+    if (rival) element.current.querySelector(rival.open ? ".compare button" : "textarea")?.focus();
+  }, [rival]);
+
+  const bind = (field) => ({
+    name: field,
+    value: form[field],
+    onInput: (event) => change({ ...draft, form: { ...form, [field]: event.target.value } }),
+  });
+  const options = (values) => values.map((value) => html`<option value=${value}>${value || "none"}</option>`);
+  const edited = editedFields(draft);
+  const moved = memory && !rival && !error && app.data.byId.get(memory.id)?.revision !== draft.base;
+  const beside = rival ? { fields: rival.fields, values: formOf(rival.memory) }
+    : settles && { fields: disputedFields(settles), values: settles.other };
+
+  const dispute = rival?.open && html`
+    <${Notice}>Someone changed the same text while you were typing. Nothing of yours is lost.<//>
+    <${Compare} fields=${rival.fields} sides=${[
+      { title: "Mine", note: "not saved yet", values: form,
+        action: html`<${Action} run=${() => save(rebased(edited))}>Keep mine<//>` },
+      { title: "Theirs", note: html`saved <${When} time=${changedAt(rival.memory)} />`, values: beside.values,
+        action: html`<${Action} run=${() => save(rebased(edited.filter((field) => !rival.fields.includes(field))))}>Keep theirs<//>` },
+    ]} />
+    <footer><button type="button" onClick=${() => rebased(edited)}>Edit, with theirs beside it</button></footer>`;
+
+  const fields = html`
+    ${restored && html`<${Notice} tone="">This is the draft that you left unsaved.<//>`}
+    ${moved && html`<${Notice}>This memory has changed since you began. Saving merges both changes, or shows where they differ.<//>`}
+    <label>Name<input ...${bind("name")} required autofocus dir="auto" /></label>
+    <label>Description<input ...${bind("description")} dir="auto" /></label>
+    <div class="body-field ${beside ? "split" : ""}">
+      <div>
+        ${previewing
+          ? html`<span>Body</span><div class="preview"><${Markdown} text=${form.body} /></div>`
+          : html`<label>Body<textarea ...${bind("body")} rows="9" required dir="auto" /></label>`}
+        <button type="button" class="link" onClick=${() => setPreviewing(!previewing)}>${previewing ? "Write" : "Preview"}</button>
+      </div>
+      ${beside && html`
+        <section class="beside" aria-label="The other side">
+          <span>The other side</span>
+          ${beside.fields.map((name) => html`<${SideField} name=${name} value=${beside.values[name]} against=${form[name]} />`)}
+        </section>`}
+    </div>
+    <div class="fields">
+      <label>Type<select ...${bind("type")}>${options(TYPES)}</select></label>
+      <label>Kind<select ...${bind("kind")}>${options(["", ...KINDS])}</select></label>
+      <label>Profile<input ...${bind("profile")} required /></label>
+      <label>Importance<input ...${bind("importance")} type="number" step="any" /></label>
+    </div>
+    <label>Tags, with commas between<input ...${bind("tags")} /></label>
+    <label>Receipts, one on each line<textarea ...${bind("evidence")} rows="2" placeholder="path:src/app.py" /></label>
+    <${Failure} error=${error} />
+    <footer>
+      <button class="primary">Save</button>
+      ${memory && ["conflict", "not_found"].includes(error?.code)
+        && html`<${Action} run=${() => save(draft, true)}>Save as a new memory<//>`}
+      <button type="button" onClick=${discard}>${edited.length ? "Discard" : "Cancel"}</button>
+      <small>Ctrl+Enter saves. Esc keeps a draft.</small>
+    </footer>`;
+
+  function onSubmit(event) {
+    event.preventDefault();
+    if (!rival?.open) save(draft);
+  }
+  function onKeyDown(event) {
+    if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) element.current.requestSubmit();
+  }
+  return html`
+    <${Dialog} kind="wide" title=${settles ? "Settle the conflict" : memory ? "Edit memory" : "New memory"} onClose=${onClose}>
+      <form ref=${element} onSubmit=${onSubmit} onKeyDown=${onKeyDown}>${dispute || fields}</form>
+    <//>`;
+}

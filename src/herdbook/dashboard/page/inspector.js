@@ -1,0 +1,102 @@
+// One memory in full, with its receipts and its history.
+
+function Version({ app, change, current }) {
+  const [open, setOpen] = useState(false);
+  const isText = change.revision && !["forget", "resolve"].includes(change.action);
+  const restore = () => app.act("restore", { id: change.id, revision: change.revision }, "Restored.");
+  return html`
+    <li>
+      <details onToggle=${(event) => setOpen(event.target.open)}>
+        <summary><${Badge} word=${change.action} /><b>${change.author}</b><${When} time=${change.at} /></summary>
+        ${open && change.revision && html`<${Diff} change=${change} />`}
+        ${open && isText && change.revision !== current && html`<${Action} run=${restore}>Restore this version<//>`}
+      </details>
+    </li>`;
+}
+
+function History({ app, id, revision }) {
+  const [limit, setLimit] = useState(20);
+  const { result, error } = useCall("history", { id, limit }, revision);
+  return html`
+    <h3>History</h3>
+    ${error && html`<p class="muted">${error.message}</p>`}
+    <ol class="versions">
+      ${result?.changes.map((change) => html`<${Version} key=${change.commit} app=${app} change=${change} current=${revision} />`)}
+    </ol>
+    ${result?.changes.length === limit && limit < 1000
+      && html`<button class="link" onClick=${() => setLimit(1000)}>Show earlier changes</button>`}`;
+}
+
+function Related({ app, memory }) {
+  const { result } = useCall(LIVE && "search", { query: memory.name });
+  const hits = result?.results.filter((hit) => hit.id !== memory.id).slice(0, 4) ?? [];
+  return hits.length > 0 && html`
+    <h3>Related</h3>
+    <ul class="related">${hits.map((hit) => html`<li><${MemoryLink} app=${app} id=${hit.id} /></li>`)}</ul>`;
+}
+
+const MemoryLink = ({ app, id, label }) => html`
+  <button class="link" onClick=${() => app.open(id)}>${label ?? app.data.byId.get(id)?.name ?? id}</button>`;
+
+function Facts({ app, memory }) {
+  const { health } = memory;
+  const facts = [
+    ["Profile", profileOf(memory)],
+    ["Author", authorOf(memory)],
+    ["Importance", String(memory.importance)],
+    ["Confidence", memory.confidence?.toString()],
+    ["Freshness", health && `${Math.round(100 * health.freshness)}%`],
+    ["Read here", memory.reads !== undefined && counted(memory.reads, "time")],
+    ...[["Created", "created_at"], ["Updated", "updated_at"], ["Expires", "expires_at"]].map(
+      ([label, field]) => [label, memory[field] && MOMENT.format(new Date(memory[field]))],
+    ),
+    ["Replaces", memory.supersedes?.map((id) => html`<div><${MemoryLink} app=${app} id=${id} /></div>`)],
+    ["Vault", memory.vault],
+    ["Id", html`<code>${memory.id}</code>`],
+  ];
+  return html`
+    <dl class="facts">
+      ${facts.filter(([, value]) => value).map(([label, value]) => html`<dt>${label}</dt><dd>${value}</dd>`)}
+    </dl>`;
+}
+
+function Inspector({ app, id }) {
+  const listed = app.data.byId.get(id);
+  const { result, error } = useCall(LIVE && "memory", { id }, listed?.revision);
+  // The list of a live page has only the start of each body.
+  const memory = LIVE ? result && { ...listed, ...result, marks: listed?.marks ?? [] } : listed;
+  const element = useRef();
+  useLayoutEffect(() => element.current.focus(), []);
+
+  const actions = LIVE && memory && (memory.retired_at
+    ? html`<${Action} class="primary" run=${() => app.act("restore", { id }, "Restored.")}>Restore<//>`
+    : html`
+      <button data-key="e" onClick=${() => app.ask(Editor, { memory })}>${drafts.get(id) ? "Edit draft" : "Edit"}</button>
+      <button onClick=${() => app.ask(Forget, { memory })}>Forget</button>`);
+  return html`
+    <aside class="inspector" aria-label="Memory" tabindex="-1" ref=${element}>
+      <div class="bar">
+        <div class="bar">
+          ${memory && html`<${TypeLabel} memory=${memory} />`}
+          ${memory?.marks.map((word) => html`<${Badge} word=${word} />`)}
+        </div>
+        ${actions}
+        <${IconButton} name="close" label="Close the memory" onClick=${app.close} />
+      </div>
+      <${Failure} error=${error} />
+      ${!LIVE && !memory && html`<${Notice}>${id} was forgotten, so it is not in this file.<//>`}
+      ${memory && html`
+        <h2 dir="auto">${memory.name}</h2>
+        ${memory.description && html`<p class="lead" dir="auto">${memory.description}</p>`}
+        ${memory.retired_at && html`<${Notice}>Forgotten <${When} time=${memory.retired_at} />. ${memory.retired_reason}<//>`}
+        ${memory.marks.includes("conflict") && html`
+          <${Notice}>Another version contradicts this one. <a href="#conflicts" onClick=${app.close}>See both</a><//>`}
+        <${Markdown} text=${memory.body} />
+        <div class="tags">${memory.tags.map((tag) => html`<span class="tag">${tag}</span>`)}</div>
+        ${memory.evidence && html`<h3>Receipts</h3><${Receipts} memory=${memory} details=${app.checks} />`}
+        <h3>Details</h3>
+        <${Facts} app=${app} memory=${memory} />`}
+      ${LIVE && (memory || error) && html`<${History} app=${app} id=${id} revision=${memory?.revision} />`}
+      ${memory && html`<${Related} app=${app} memory=${memory} />`}
+    </aside>`;
+}
