@@ -27,7 +27,7 @@ from herdbook.model.results import (
     WriteResult,
 )
 from herdbook.operations import reads, searching, settling, sharing, undoing, writes
-from herdbook.operations.actor import Actor
+from herdbook.operations.actor import Actor, is_profile_name
 from herdbook.reader import Reader
 from herdbook.receipts import doctor
 from herdbook.tasks import stoppable
@@ -57,7 +57,7 @@ async def open_vault(
 
 def _folder(project: StrPath | None) -> str | None:
     """The folder that `project` means, unless it is a profile's name."""
-    if project is None or (isinstance(project, str) and not project.startswith(("/", ".", "~"))):
+    if project is None or is_profile_name(project):
         return None
     return os.path.abspath(os.path.expanduser(project))
 

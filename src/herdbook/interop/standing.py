@@ -9,9 +9,7 @@ from herdbook.interop.items import Item, Request
 from herdbook.model import frontmatter, times
 from herdbook.model.errors import InvalidError
 from herdbook.model.fields import Version
-from herdbook.model.memory import MAX_NAME
-from herdbook.model.text import one_line
-from herdbook.sessions import deciding, decisions, folder, wording
+from herdbook.sessions import deciding, decisions, folder
 from herdbook.sessions.decisions import Decision
 
 _DATED = re.compile(r"^([ \t]*[-*+][ \t]+)\[([^\]\n]*\d[^\]\n]*)\](?!\()", re.M)
@@ -49,16 +47,14 @@ def _refuse(error: InvalidError) -> list[Version]:
 def _load(decision: Decision, profile: str | None, saved: str) -> list[Version]:
     day = times.parse_time(decision.date) if decision.date else saved
     session = f"\n\nSession {decision.session_id}, {day[:10]}." if decision.session_id else ""
-    context = wording.clause(decision.text, "in the context of")
-    decided = wording.clause(decision.text, "decided") or decision.text
     values = {
         "type": "project",
         "kind": "decision",
-        "name": one_line(f"{context}: {decided}" if context else decided, MAX_NAME),
+        "name": deciding.name_of(decision),
         "body": decision.text + session,
         "profile": profile,
         "tags": [decision.topic.lower()],
-        "confidence": deciding._CONFIDENCE.get(decision.confidence),
+        "confidence": deciding.CONFIDENCE.get(decision.confidence),
         "created_at": day,
         "updated_at": day,
     }

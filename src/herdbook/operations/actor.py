@@ -5,6 +5,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
 from pathlib import Path, PurePosixPath
+from typing import TypeGuard
 
 from herdbook.model import arguments, layout
 from herdbook.model.config import Profile, load_yaml
@@ -116,8 +117,13 @@ def named_scopes(store: Store) -> tuple[list[set[str]], list[InvalidError]]:
     return groups, faults
 
 
+def is_profile_name(where: Where) -> TypeGuard[str]:
+    """As opposed to a folder in the project."""
+    return isinstance(where, str) and not where.startswith(("/", ".", "~"))
+
+
 def _finder(home: Home, where: str | os.PathLike[str]) -> Callable[[], Place]:
-    if isinstance(where, str) and not where.startswith(("/", ".", "~")):
+    if is_profile_name(where):
         name = arguments.filled("project", where, MAX_PROFILE)
         named = None if name.lower() in ("global", "all") else Project(name, (name,))
         return lambda: (named, None)

@@ -120,19 +120,11 @@ class _Change(Step[R]):
         store.keep(current)
         return current, fields.load(current, store.label)[1]
 
-    def _refusal(self, why: str, memory: Memory, disputed: Sequence[str]) -> ConflictError:
-        return ConflictError(
-            f"{why} Nothing was changed. Look at the current memory; if your change still holds, "
-            f"make it to that one and pass base_revision {memory.revision}.",
-            memory=memory,
-            fields=list(disputed),
-        )
-
     def _moved_on(self, base: Version | None, memory: Memory) -> ConflictError:
         if base is None:
-            return self._refusal(f"{self._base} is no known revision of {memory.id}.", memory, [])
+            return refusal(f"{self._base} is no known revision of {memory.id}.", memory, [])
         moved = list(edits.differences(fields.load(base)[1], memory))
-        return self._refusal(f"{memory.id} has changed since you read it.", memory, moved)
+        return refusal(f"{memory.id} has changed since you read it.", memory, moved)
 
 
 class Revision(_Change[UpdateResult]):
@@ -169,7 +161,7 @@ class Revision(_Change[UpdateResult]):
             why = (
                 f"Someone else changed the same part of {before.id}: {', '.join(merged.disputed)}."
             )
-            raise self._refusal(why, before, merged.disputed)
+            raise refusal(why, before, merged.disputed)
         _check_growth(before, fields.load(merged.version)[1])
         new = self._finished(merged.version)
         new = current if new == current else edits.stamped(new)
@@ -244,6 +236,15 @@ class Update(Revision):
         memory = fields.load(merged)[1]
         added = edits.additions(memory, self._append, self._add_tags, self._remove_tags)
         return edits.changed(merged, added)
+
+
+def refusal(why: str, memory: Memory, disputed: Sequence[str]) -> ConflictError:
+    return ConflictError(
+        f"{why} Nothing was changed. Look at the current memory; if your change still holds, "
+        f"make it to that one and pass base_revision {memory.revision}.",
+        memory=memory,
+        fields=list(disputed),
+    )
 
 
 def outcome(store: Store, old: Version, new: Version, *, merged: bool) -> UpdateResult:

@@ -15,6 +15,7 @@ from herdbook.model.results import (
     UpdateResult,
     WriteResult,
 )
+from herdbook.operations.writes import refusal
 from herdbook.server.tool import Call
 
 
@@ -89,13 +90,7 @@ async def _base_for_update(call: Call, replaced: dict[str, Any]) -> str | None:
 
 
 async def _refusal(call: Call, why: str, fields: Sequence[str]) -> ConflictError:
-    memory = (await call.vault.read(call.arguments["id"])).memory
-    return ConflictError(
-        f"{why} Nothing was changed. Look at the current memory; if your change still holds, "
-        f"make it to that one and pass base_revision {memory.revision}.",
-        memory=memory,
-        fields=list(fields),
-    )
+    return refusal(why, (await call.vault.read(call.arguments["id"])).memory, fields)
 
 
 async def _full_id(call: Call) -> str:

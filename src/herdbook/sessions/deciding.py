@@ -18,7 +18,7 @@ from herdbook.operations.collection import Wanted
 from herdbook.sessions import decisions, locking, wording
 from herdbook.sessions.decisions import Decision
 
-_CONFIDENCE = {"high": 0.9, "medium": 0.6, "low": 0.3}
+CONFIDENCE = {"high": 0.9, "medium": 0.6, "low": 0.3}
 _MOST_CLOSE = 3
 
 
@@ -90,16 +90,20 @@ def record(
     )
 
 
-def _write(decision: Decision, supersedes: list[str], reversal: str | None) -> writes.Write:
+def name_of(decision: Decision) -> str:
     context = wording.clause(decision.text, "in the context of")
     decided = wording.clause(decision.text, "decided") or decision.text.removeprefix("Y: ")
+    return one_line(f"{context}: {decided}" if context else decided, MAX_NAME)
+
+
+def _write(decision: Decision, supersedes: list[str], reversal: str | None) -> writes.Write:
     parts = (decision.text, reversal, f"Session {decision.session_id}, {decision.date}.")
     return writes.Write(
-        name=one_line(f"{context}: {decided}" if context else decided, MAX_NAME),
+        name=name_of(decision),
         type="project",
         kind="decision",
         body=arguments.body("decisions", "\n\n".join(filter(None, parts))),
-        confidence=_CONFIDENCE.get(decision.confidence),
+        confidence=CONFIDENCE.get(decision.confidence),
         supersedes=supersedes,
     )
 
