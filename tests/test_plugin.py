@@ -7,6 +7,8 @@ import sys
 import tomllib
 from pathlib import Path
 
+from click.testing import CliRunner
+
 from herdbook import open_vault
 from herdbook.cli.app import app
 from herdbook.hooks import entries
@@ -77,3 +79,11 @@ def test_the_gate_runs_as_the_plugin_starts_it(tmp_path):
         timeout=60,
     )
     assert json.loads(done.stdout)["hookSpecificOutput"]["permissionDecision"] == "deny"
+
+
+def test_the_analytics_skills_command_prints_the_report():
+    skill = (PLUGIN / "skills/analytics/SKILL.md").read_text()
+    [command] = re.findall(r"```sh\nherdbook (.*)\n```", skill)
+    done = CliRunner().invoke(app, command.split())
+    assert done.exit_code == 0
+    assert "## Insights" in done.stdout

@@ -99,7 +99,7 @@ def _usage(
     files = transcripts.find() if sessions or logs else {}
     started = {log.session_id: log.first or 0 for log in logs}
     # A file has the id's first 8 characters. Its raw log has the rest, until that expires.
-    logged, stored = defaultdict(list), defaultdict(list)
+    logged, stored = defaultdict[str, list[str]](list), defaultdict[str, list[str]](list)
     for ids, by_start in ((started, logged), (files, stored)):
         for id in ids:
             by_start[id[:_SHORT_ID]].append(id)

@@ -13,7 +13,7 @@ from herdbook.sessions.decisions import Decision
 from herdbook.sessions.reading import Session, read_log
 
 _WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
-_GRADES = ("excellent", "good", "fair", "poor")
+_GRADES = "ABCD"
 _SETTLED = timedelta(days=7)
 _FOCUSED_TAGS = 3
 _QUOTED = re.compile(r"`([^`]+)`")

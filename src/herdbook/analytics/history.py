@@ -59,8 +59,7 @@ def _record_changes(objects: Objects, commit: Commit) -> dict[str, bool]:
     if len(commit.parents) > 1:
         return {}  # The commits of each side have told.
     roots = (commits.tree_of(objects, next(iter(commit.parents), None)), commit.tree)
-    entries = (trees.lookup(objects, root, layout.CONFLICTS) for root in roots)
-    old, new = (entry.oid if entry and not entry.is_file else None for entry in entries)
+    old, new = (trees.subtree(objects, root, layout.CONFLICTS) for root in roots)
     return {
         path: now is not None
         for path, (was, now) in trees.diff(objects, old, new).items()

@@ -26,6 +26,9 @@ class Price(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     cache_write: _Dollars | None = None
     cache_write_1h: _Dollars | None = None
     window: Annotated[int, msgspec.Meta(gt=0)] | None = None
+    # A request whose prompt is longer than `long_after` costs `long_factor` times as much.
+    long_after: Annotated[int, msgspec.Meta(gt=0)] = WINDOW
+    long_factor: Annotated[float, msgspec.Meta(gt=0, le=1000)] = 1
 
     def of(self, input: int, output: int, read: int, write: int, write_1h: int) -> float:
         cached = (
@@ -34,15 +37,18 @@ class Price(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
             (write_1h, self.cache_write_1h, 2),
         )
         rest = sum(n * (self.input * usual if own is None else own) for n, own, usual in cached)
-        return (input * self.input + output * self.output + rest) / 1e6
+        factor = self.long_factor if input + read + write + write_1h > self.long_after else 1
+        return factor * (input * self.input + output * self.output + rest) / 1e6
 
 
 # docs/analytics.md gives the sources.
 TABLE = {
+    "claude-fable-5-2": Price(8, 40, 0.2, window=LONG_WINDOW),
     "claude-fable-5-1": Price(10, 50, 0.25, window=LONG_WINDOW),
-    "claude-fable-5": Price(10, 50),
-    "claude-mythos-5-1": Price(10, 50, 0.25),
-    "claude-mythos-5": Price(10, 50),
+    "claude-fable-5": Price(10, 50, window=LONG_WINDOW),
+    "claude-mythos-5-1": Price(10, 50, 0.25, window=LONG_WINDOW),
+    "claude-mythos-5": Price(10, 50, window=LONG_WINDOW),
+    "claude-opus-5-6": Price(4, 20, 0.2, window=LONG_WINDOW),
     "claude-opus-5-5": Price(4, 20, 0.2, window=LONG_WINDOW),
     "claude-opus-5": Price(5, 25, window=LONG_WINDOW),
     "claude-opus-4-8": Price(5, 25),
@@ -51,11 +57,13 @@ TABLE = {
     "claude-opus-4-5": Price(5, 25),
     "claude-opus-4-1": Price(15, 75),
     "claude-opus-4": Price(15, 75),
+    "claude-sonnet-5-5": Price(2, 10, 0.1, window=LONG_WINDOW),
     "claude-sonnet-5": Price(2, 10, window=LONG_WINDOW),
     "claude-sonnet-4-6": Price(3, 15),
     "claude-sonnet-4-5": Price(3, 15),
     "claude-sonnet-4": Price(3, 15),
     "claude-3-7-sonnet": Price(3, 15),
+    "claude-haiku-5-5": Price(0.1, 0.5, window=LONG_WINDOW, long_after=100_000, long_factor=5),
     "claude-haiku-4-5": Price(1, 5),
     "claude-3-5-haiku": Price(0.8, 4),
 }

@@ -1,6 +1,7 @@
 """Find Claude Code's transcripts, and read each a line at a time."""
 
 import os
+import re
 from codecs import BOM_UTF8
 from collections import Counter, defaultdict
 from collections.abc import Iterator
@@ -14,6 +15,8 @@ from herdbook.analytics.figures import seconds
 
 # A model's reply is far shorter, so a longer line is a tool's result and has no usage.
 LONGEST_LINE = 16 << 20
+# JavaScript cuts text between the halves of an emoji, and msgspec refuses such a line.
+_SURROGATE = re.compile(rb"\\u[dD][89a-fA-F]")
 
 _Count = Annotated[int, msgspec.Meta(ge=0, le=1 << 40)] | None
 
@@ -84,6 +87,8 @@ class Transcript:
     tool_delays: list[float] = field(default_factory=list)
     compactions: int = 0
     asked_at: float | None = None
+    # The lines after the last request, which no message's id can show to be copies.
+    tail: list[int] = field(default_factory=list)
 
 
 def find() -> dict[str, list[str]]:
@@ -113,7 +118,7 @@ class Reader:
                     self._read(path, found, seen, subagent=path is not main)
                 except OSError as error:
                     self.warnings.append(f"{path} cannot be read: {error.strerror}.")
-        self._counted.update(found.requests)
+        self._counted.update(found.requests, found.tail)
         return found
 
     def _lines(self, path: Path) -> Iterator[bytes]:
@@ -129,20 +134,21 @@ class Reader:
     def _read(self, path: Path, found: Transcript, seen: set[str], *, subagent: bool) -> None:
         for number, data in enumerate(self._lines(path)):
             try:
-                line = _LINE.decode(data)
+                line = _LINE.decode(_SURROGATE.sub(rb"\\u00", data))
                 reply = _REPLY.decode(line.message) if line.type == "assistant" else None
             except (ValueError, RecursionError):
                 self.damaged[path.name] += 1
                 continue
             aside = subagent or line.is_sidechain is True
+            id = (reply.id or line.request_id) if reply else None
+            key = hash(str(id or line.uuid or (path, number)))
+            if key in self._counted:
+                if not aside:
+                    # All up to here is a copy of the session that this one resumed.
+                    found.moments, found.tool_delays = [], []
+                    found.compactions, found.asked_at = 0, None
+                continue
             if reply:
-                key = hash(str(reply.id or line.request_id or line.uuid or (path, number)))
-                if key in self._counted:
-                    if not aside:
-                        # All up to here is a copy of the session that this one resumed.
-                        found.moments, found.tool_delays = [], []
-                        found.compactions, found.asked_at = 0, None
-                    continue
                 _count(found, key, reply, aside)
             if isinstance(line.uuid, str):
                 if line.uuid in seen:
@@ -150,6 +156,9 @@ class Reader:
                 seen.add(line.uuid)
             if not aside:
                 _time(found, line, reply)
+                found.tail.append(key)
+                if key in found.requests:
+                    found.tail.clear()
 
 
 def _count(found: Transcript, key: int, reply: _Reply, subagent: bool) -> None:

@@ -7,11 +7,12 @@ from typing import Any, Generic, TypeVar
 
 from msgspec.structs import replace
 
-from herdbook.model.errors import HerdbookError, InvalidError
-from herdbook.model.results import ChangeResult
+from herdbook.model.errors import ConflictError, HerdbookError, InvalidError
+from herdbook.model.results import ChangeResult, UpdateResult
 from herdbook.model.text import counted
 from herdbook.operations.actor import Actor
 from herdbook.operations.book import Book
+from herdbook.store import activity
 from herdbook.store.base import Store
 from herdbook.store.draft import Draft
 from herdbook.store.standalone import StandaloneStore
@@ -45,11 +46,17 @@ def run(actor: Actor, steps: Sequence[Step[R]]) -> list[R]:
             "standalone one. Make it two batches."
         )
     store = book.store
-    results = store.change(
-        actor.author,
-        lambda draft: [step.apply(book, draft) for step in steps],
-        allow_secrets=actor.allow_secrets,
-    )
+    try:
+        results = store.change(
+            actor.author,
+            lambda draft: [step.apply(book, draft) for step in steps],
+            allow_secrets=actor.allow_secrets,
+        )
+    except ConflictError:
+        activity.note(store.state, "refused")
+        raise
+    merged = (1 for one in results if isinstance(one, UpdateResult) and one.merged and one.changed)
+    activity.note(store.state, "merged", merged)
     with suppress(HerdbookError, OSError):
         results = [step.finish(book, result) for step, result in zip(steps, results, strict=True)]
     stuck = _stuck(store) if isinstance(store, StandaloneStore) else None

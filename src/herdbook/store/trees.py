@@ -70,9 +70,13 @@ def _position(rows: list[bytes], name: str, *, folder: bool) -> tuple[int, Entry
 def lookup(objects: Objects, tree: str | None, path: str) -> Entry | None:
     *folders, name = path.split("/")
     for folder in folders:
-        found = _position(_rows(objects, tree), folder, folder=True)[1]
-        tree = found.oid if found else None
+        tree = subtree(objects, tree, folder)
     return _position(_rows(objects, tree), name, folder=False)[1]
+
+
+def subtree(objects: Objects, tree: str | None, name: str) -> str | None:
+    found = _position(_rows(objects, tree), name, folder=True)[1]
+    return found.oid if found else None
 
 
 def entries(objects: Objects, tree: str | None, paths: Iterable[str]) -> dict[str, Entry]:

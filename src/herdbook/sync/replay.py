@@ -27,6 +27,8 @@ class Replayed:
 
     tip: str | None
     set_aside: dict[str, bytes] = field(default_factory=dict)
+    # What both sides had changed, and came together without a conflict.
+    merged: set[Unit] = field(default_factory=set)
 
 
 class Replay:
@@ -68,7 +70,7 @@ class Replay:
         for index, commit in enumerate(chain):
             changes: dict[str, Entry | None] = {}
             for unit in touched[index]:
-                entries, records = self._merge(unit, base, upstream, commit)
+                entries, records = self._merge(unit, base, upstream, commit, result.merged)
                 if self._repeats_purged_text(entries):
                     entries = trees.entries(objects, upstream, unit)
                     records = self._read(trees.entries(objects, commit.tree, unit))
@@ -103,9 +105,10 @@ class Replay:
             before = commit.tree
 
     def _merge(
-        self, unit: Unit, base: str | None, upstream: str | None, commit: Commit
+        self, unit: Unit, base: str | None, upstream: str | None, commit: Commit, clean: set[Unit]
     ) -> tuple[dict[str, Entry], dict[str, bytes]]:
         objects = self.objects
+        clean.discard(unit)  # The last local version decides.
         was, theirs, ours = (
             trees.entries(objects, tree, unit) for tree in (base, upstream, commit.tree)
         )
@@ -130,6 +133,8 @@ class Replay:
             merged[path] = (
                 theirs[path] if path in theirs and theirs[path].oid == entry.oid else entry
             )
+        if not outcome.records:
+            clean.add(unit)
         return merged, outcome.records
 
     def _read(self, entries: dict[str, Entry]) -> dict[str, bytes]:

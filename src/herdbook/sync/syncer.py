@@ -20,17 +20,19 @@ from herdbook.model.errors import (
 from herdbook.model.results import SyncFailure
 from herdbook.model.text import counted
 from herdbook.process import Stopped
-from herdbook.store import commits, files, repository, trees
+from herdbook.store import activity, commits, files, repository, trees
 from herdbook.store.lock import Lock
 from herdbook.store.objects import DamagedError
 from herdbook.store.refs import SYNCED
 from herdbook.store.standalone import StandaloneStore
 from herdbook.sync import state as sync_state
 from herdbook.sync.remote import Remote, is_network, redact
-from herdbook.sync.replay import Replay
+from herdbook.sync.replay import Replay, Unit
 from herdbook.sync.state import SyncState
 
 WayOut = Literal["take-upstream", "keep-local"]
+
+_MOST_TIMED = 100
 
 
 @dataclass(slots=True)
@@ -85,6 +87,7 @@ class _Run:
         self._options = options
         self._stop = stop
         self._deadline = deadline
+        self._has_synced = store.synced() is not None
 
     @property
     def _left(self) -> float:
@@ -117,8 +120,10 @@ class _Run:
             state.note_push()
             pushing = time.monotonic()
             if remote.push(head, branch, onto=tip, timeout=self._left, stop=self._stop):
-                self.report.pushed = len(self._repo.graph.only_in(head, tip))
+                pushed = self._repo.graph.only_in(head, tip)
+                self.report.pushed = len(pushed)
                 self._mark(head, branch)
+                self._note_delays("pushed", pushed)
                 break
             lost += 1
             attempt = time.monotonic() - started
@@ -130,6 +135,13 @@ class _Run:
             started = time.monotonic()
             tip = remote.fetch(branch, timeout=self._left, stop=self._stop)
         state.failure, state.last_sync, state.lost = None, times.now(), 0
+
+    def _note_delays(self, kind: activity.Kind, oids: list[str]) -> None:
+        # A first sync moves a whole history, whose age is no delay.
+        if self._has_synced:
+            made = (commits.read(self._repo.objects, oid).seconds for oid in oids[:_MOST_TIMED])
+            with suppress(DamagedError):
+                activity.note(self._store.state, kind, (time.time() - at for at in made if at))
 
     def _back_off(self, lost: int, attempt: float, round_trip: float, url: str) -> None:
         # In step with the remote's own pace, and at random so that rivals spread out. Pauses
@@ -170,6 +182,8 @@ class _Run:
         draft = replay.run(head)
         if draft.tip != head:
             replay.write()
+        pulled: list[str] = []
+        merged: set[Unit] = set()
 
         def publish() -> str | None:
             old = store.head()
@@ -177,14 +191,18 @@ class _Run:
             if final.tip and final.tip != old:
                 self._set_aside(final.set_aside)
                 store.publisher.publish(replay.objects, old, final.tip, "sync")
-                self.report.pulled += len(repo.graph.only_in(tip, old))
+                pulled.extend(repo.graph.only_in(tip, old))
+                merged.update(final.merged)
                 if purged:
                     self._report_dropped(old, final.tip)
             return final.tip
 
         new = store.exclusively(publish) if draft.tip != head else head
+        self.report.pulled += len(pulled)
         if tip:
             self._mark(tip, branch)
+        self._note_delays("pulled", pulled)
+        activity.note(store.state, "replayed", [1] * len(merged))
         return new
 
     def _taken_in(self, head: str | None, branch: str) -> str | None:
