@@ -45,7 +45,7 @@ def raw_log(path: Path) -> RawLog:
             starts.append(at)
         elif kind == "session_end" and (at := seconds(event.get("timestamp"))):
             ends.append(at)
-    log.first = min(starts, default=None)
+    log.first = next(filter(None, (seconds(event.get("timestamp")) for event in events)), None)
     if starts and ends and max(ends) >= min(starts):
         log.minutes = (max(ends) - min(starts)) / 60
     return log

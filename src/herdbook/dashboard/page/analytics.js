@@ -150,7 +150,7 @@ function Ranking({ title, about, none, pairs }) {
         ${pairs.slice(0, CHARTED_NAMES).map(([name, count]) => html`
           <li>
             <span dir="auto" title=${name}>${name}</span><b>${number(count)}</b>
-            <i style=${{ width: `${(100 * count) / most}%` }} />
+            <div><i style=${{ width: count && `max(4px, ${(100 * count) / most}%)` }} /></div>
           </li>`)}
       </ol>
     <//>`;
@@ -186,7 +186,7 @@ function SessionFigures({ report, theme }) {
   const figures = [
     ["Sessions", number(summary.sessions), `${number(summary.active)} active`],
     ["Decisions", number(summary.decisions), counted(summary.reversals, "reversal")],
-    ["Detours", number(summary.friction), `${number(friction.redirected)} redirected, ${number(friction.abandoned)} abandoned`],
+    ["Friction", number(summary.friction), `${number(friction.redirected)} redirected\n${number(friction.abandoned)} abandoned`],
     ["Open items", number(efficiency.open_items_pending), `${asPercent(efficiency.open_items_completion)} of all are done`],
     ["Focused", asPercent(efficiency.session_focus_rate), "have at most 3 tags"],
     ["Mean length", lasting(60 * efficiency.avg_session_duration_min), counted(clarity.avg_prompts_per_session, "prompt")],
@@ -221,7 +221,7 @@ function UsageFigures({ usage, theme }) {
     ["Cost", dollars(usage.cost_usd), unpriced ? `${counted(unpriced, "model")} without a price` : `${dollars(usage.mean_cost_usd)} a session`],
     ["Tokens", compact(usage.tokens.total), `${compact(usage.subagent_tokens)} by subagents`],
     ["Cache hits", asPercent(Math.round(100 * usage.mean_cache_hit_rate)), "mean of sessions"],
-    ["Peak context", asPercent(usage.highest_pressure), `mean ${asPercent(usage.mean_pressure)}, ${counted(usage.compactions, "compaction")}`],
+    ["Peak context", asPercent(usage.highest_pressure), `${asPercent(usage.mean_pressure)} on average\n${counted(usage.compactions, "compaction")}`],
     ["Median gap", lasting(usage.mean_median_gap_s), `${number(usage.idle_gaps)} over a minute`],
     ["Transcripts", number(usage.sessions.length), `${number(usage.without_transcript)} missing`],
   ];
@@ -260,7 +260,7 @@ function VaultFigures({ vault, theme }) {
   const figures = [
     ["Memories", number(vault.memories), "in all profiles"],
     ["Commits", number(history.commits), history.truncated ? "only the newest are read" : `by ${counted(vault.authors.filter((one) => one.commits).length, "author")}`],
-    ["Recalled", asPercent(recall.recall_rate), `${number(recall.never_recalled)} never, on this machine`],
+    ["Recalled", asPercent(recall.recall_rate), `${number(recall.never_recalled)} never read here`],
     ["Failing receipts", number(rot.verdicts.dead + rot.verdicts.rotting), `${number(rot.verdicts.ok)} hold, ${number(rot.verdicts.unverified)} unchecked`],
     ["Expired", number(rot.expired), `${number(rot.superseded)} superseded`],
     ["Open conflicts", number(conflicts.open), `${number(conflicts.settled)} settled`],
@@ -310,7 +310,8 @@ function AnalyticsView({ report, theme }) {
           <div class="tile ${LEVELS[level][0]}">
             <span class="muted">${label}</span>
             <b>${level === "none" ? "–" : number(value) + unit}</b>
-            <div class="bar"><${LevelBadge} level=${level} /><small>Aim: ${target}</small></div>
+            <${LevelBadge} level=${level} />
+            <small>Aim: ${target}</small>
           </div>`)}
       </div>`}
     <ul class="panel figure-insights" aria-label="Insights">
