@@ -83,6 +83,11 @@ async def test_an_installed_copy_writes_searches_and_serves(package, tmp_path, h
         found = await call(client, "memory_search", query="metrics")
         assert [hit["id"] for hit in found["results"]] == [id]
 
+    run(herdbook, "dashboard", "--no-open", "--output", tmp_path / "page.html")
+    page = (tmp_path / "page.html").read_text()
+    assert "Metrics are on 9090." in page
+    assert "Chart.js Contributors" in page
+
     vault = home / ".herdbook/vault"
     assert git(vault, "log", "-2", "--format=%s").splitlines() == ["update: Port", "remember: Port"]
     assert_whole(vault)

@@ -140,6 +140,7 @@ async def test_markup_in_every_field_stays_text(clones, dashboard, page, tmp_pat
     sessions = project / ".claude-sessions"
     shutil.copytree(SESSIONS, sessions)
     (sessions / "decisions.md").write_text(f"## {MARKUP}\n- [2026-01-02] Y: {MARKUP}\n")
+    (sessions / "sessions/2026-01-02-x.md").write_text("## Errors\n" + f"- `{MARKUP}`\n" * 2)
     (b.path / "memories/project/<b id=owned>.md").write_text(MARKUP)
     planted = page.locator(
         "#owned, img, #app script, [onerror], .markdown a[href]:not([href^=http])"
@@ -158,8 +159,7 @@ async def test_markup_in_every_field_stays_text(clones, dashboard, page, tmp_pat
             await expect(inspector.locator(".diff")).to_contain_text(MARKUP)
         for view in VIEWS:
             await page.evaluate("view => { location.hash = view }", view)
-            shown = "canvas" if view == "analytics" else "text=<b id=owned>"
-            await expect(page.locator(f".view-{view}").locator(shown).first).to_be_visible()
+            await expect(page.locator(f".view-{view}")).to_contain_text("<b id=owned>")
             await expect(planted).to_have_count(0)
         await page.keyboard.press("Control+k")
         await expect(page.get_by_role("option").last).to_contain_text(MARKUP)
