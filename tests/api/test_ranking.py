@@ -84,7 +84,8 @@ async def test_the_snippet_shows_where_the_words_stand_together(vault):
     assert hit.snippet.startswith("…Drain the queue, then retry.")
 
 
-async def test_indexing_many_files_reports_progress(vault):
+async def test_indexing_many_files_reports_progress(vault, monkeypatch):
+    monkeypatch.setattr(index, "SCAN_EVERY_S", 0)  # As after a slow rebuild.
     await note(vault)
     for number in range(300):
         (vault.path / f"memories/project/n{number}.md").write_text(f"Fact {number}")

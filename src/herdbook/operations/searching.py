@@ -12,7 +12,7 @@ from herdbook.model.results import SearchResult, Similar
 from herdbook.model.text import counted
 from herdbook.operations.actor import Actor
 from herdbook.operations.book import Book
-from herdbook.operations.collection import Wanted, ask, ask_each, marked
+from herdbook.operations.collection import Wanted, ask_each, marked
 from herdbook.search import database, queries, ranking, scoring, similar
 from herdbook.search.index import Sight
 from herdbook.search.queries import Filter, Row
@@ -111,10 +111,12 @@ def similar_to(book: Book[Store], memory: Memory, filter: Filter, sees: Sight) -
 
 
 def reindex(actor: Actor) -> int:
+    count = 0
     for book in actor.books():
         book.index.rebuild()
         database.remove_older(book.store.state)
-    count = sum(count for _, count in ask(actor, Wanted(profile="all"), queries.count).each)
+        # After a long rebuild a scan is due, and would index files that were just saved again.
+        count += book.index.read(lambda db: queries.count(db, Filter()), sees="commits")
     try:
         model = loading.encoder()
     except HerdbookError:
