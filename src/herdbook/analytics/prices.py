@@ -48,7 +48,6 @@ TABLE = {
     "claude-fable-5": Price(10, 50, window=LONG_WINDOW),
     "claude-mythos-5-1": Price(10, 50, 0.25, window=LONG_WINDOW),
     "claude-mythos-5": Price(10, 50, window=LONG_WINDOW),
-    "claude-opus-5-6": Price(4, 20, 0.2, window=LONG_WINDOW),
     "claude-opus-5-5": Price(4, 20, 0.2, window=LONG_WINDOW),
     "claude-opus-5": Price(5, 25, window=LONG_WINDOW),
     "claude-opus-4-8": Price(5, 25),

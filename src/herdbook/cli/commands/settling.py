@@ -58,7 +58,8 @@ def _sides(vault: "Vault", conflict: Conflict, current: Memory | None) -> Iterat
     yield from views.facts(
         [
             ("disputed", conflict.fields),
-            ("other by", conflict.author),
+            # A forgetting is set aside whoever made it, and `author` is the incoming side's.
+            ("other by", None if "forgotten" in conflict.fields else conflict.author),
             ("record", conflict.revision),
         ]
     )

@@ -8,13 +8,14 @@ function disputedFields({ fields, current, other }) {
 
 function Dispute({ app, conflict }) {
   const { id, current, other } = conflict;
-  // A sync sets the local side aside, so that one is mine if I signed it.
-  const mine = conflict.author && conflict.author === app.data.me ? "other" : "current";
+  // The author made the incoming side. That is the one set aside, unless the other was a forgetting.
+  const author = conflict.fields.includes("forgotten") ? null : conflict.author;
+  const mine = author && author === app.data.me ? "other" : "current";
   const sides = [mine, mine === "other" ? "current" : "other"].map((keep, at) => {
     const settle = () => app.act("resolve", { id, keep, revisions: [conflict.revision] }, "Settled.");
     return {
       title: at ? "Theirs" : "Mine",
-      note: keep === "current" ? "in the vault now" : `set aside, by ${conflict.author ?? "someone"}`,
+      note: keep === "current" ? "in the vault now" : `set aside${author ? `, by ${author}` : ""}`,
       values: conflict[keep],
       action: LIVE && html`<${Action} run=${settle}>Keep ${at ? "theirs" : "mine"}<//>`,
     };

@@ -29,7 +29,9 @@ function History({ app, id, revision }) {
 
 function Related({ app, memory }) {
   const { result } = useCall(LIVE && "search", { query: memory.name });
-  const hits = result?.results.filter((hit) => hit.id !== memory.id).slice(0, 4) ?? [];
+  // The memory itself is the best hit, and one that scores far less shares just a common word.
+  const isNear = (hit) => hit.id !== memory.id && hit.score >= 0.3 * result.results[0].score;
+  const hits = result?.results.filter(isNear).slice(0, 4) ?? [];
   return hits.length > 0 && html`
     <h3>Related</h3>
     <ul class="related">${hits.map((hit) => html`<li><${MemoryLink} app=${app} id=${hit.id} /></li>`)}</ul>`;
