@@ -91,6 +91,8 @@ def test_background_pushes_keep_to_six_a_minute():
 async def test_a_few_wide_trees_make_packing_due(vault, monkeypatch):
     monkeypatch.setattr(packing, "_HARMLESS_BYTES", 0)
     monkeypatch.setattr(packing, "_SAMPLING", 1)
+    # Or the background task might pack as soon as it is due, before this test can look.
+    monkeypatch.setattr(packing, "pack", lambda *args: None)
     async with vault.batch() as batch:
         for n in range(60):
             batch.write(name=f"Note {n}", type="project", body=f"Text {n}.")
