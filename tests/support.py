@@ -97,6 +97,10 @@ async def call(client, tool, **arguments):
     return result.structured_content
 
 
+async def names(vault, query, **filters):
+    return [hit.name for hit in (await vault.search(query, **filters)).results]
+
+
 async def note(vault, body="The port is 80.", name="Port", type="project", **fields):
     """Write a memory through the Python API, and return it."""
     return (await vault.write(name=name, type=type, body=body, **fields)).memory

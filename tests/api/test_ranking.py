@@ -4,7 +4,7 @@ from herdbook import open_vault, progress
 from herdbook.search import index
 from herdbook.store.watching import Watch
 from herdbook.store.worktree import WorkTree
-from support import note
+from support import names, note
 
 MEMORIES = {
     "auth": "Authentication tokens expire after an hour.",
@@ -19,10 +19,6 @@ MEMORIES = {
     "thai": "ใบแจ้งหนี้ส่งทุกวันศุกร์",
     "config": "Keep the config in one file.",
 }
-
-
-async def names(vault, query, **filters):
-    return [hit.name for hit in (await vault.search(query, **filters)).results]
 
 
 async def test_what_was_meant_is_found_first(vault):

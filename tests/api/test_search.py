@@ -6,7 +6,7 @@ from herdbook import open_vault
 from herdbook.model.text import utf16_length
 from herdbook.search import database, index, ranking
 from herdbook.search.queries import Filter
-from support import code_repository, file_of, git, note
+from support import code_repository, file_of, git, names, note
 
 BODIES = {
     "CI": "CI runs on every push.",
@@ -26,10 +26,6 @@ BODIES = {
     "KIRMIZI": "Düğme kırmızı olmalı.",
     "👍": "Approve with👍🏽 only.",
 }
-
-
-async def names(vault, query, **filters):
-    return [hit.name for hit in (await vault.search(query, **filters)).results]
 
 
 async def test_what_is_present_is_found_first(vault):

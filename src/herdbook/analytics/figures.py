@@ -1,7 +1,6 @@
 """The arithmetic that the figures share."""
 
-from collections import Counter
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
 from datetime import UTC, datetime
 
 TOP = 10
@@ -18,10 +17,6 @@ def mean(values: Collection[float], digits: int = 1) -> float:
 def percentile(values: Collection[float], share: float) -> float | None:
     """Always one of the values, never a point between two."""
     return round(sorted(values)[round(share * (len(values) - 1))], 1) if values else None
-
-
-def ranked(names: Iterable[str] | Counter[str], most: int | None = None) -> dict[str, int]:
-    return dict(sorted(Counter(names).items(), key=lambda pair: (-pair[1], pair[0]))[:most])
 
 
 def seconds(stamp: object) -> float | None:

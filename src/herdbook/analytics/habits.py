@@ -7,8 +7,9 @@ from dataclasses import dataclass, field
 from datetime import date, timedelta
 from pathlib import Path
 
-from herdbook.analytics.figures import TOP, mean, percent, ranked, seconds
+from herdbook.analytics.figures import TOP, mean, percent, seconds
 from herdbook.analytics.report import Clarity, Efficiency, Patterns, Planning, Totals, Trends
+from herdbook.model.health import ranked
 from herdbook.sessions.decisions import Decision
 from herdbook.sessions.reading import Session, read_log
 

@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 
 from herdbook.analytics import history
-from herdbook.analytics.figures import TOP, percent, percentile, ranked, seconds
+from herdbook.analytics.figures import TOP, percent, percentile, seconds
 from herdbook.analytics.report import (
     Author,
     Conflicts,
@@ -18,30 +18,28 @@ from herdbook.analytics.report import (
     Sync,
     VaultUse,
 )
-from herdbook.model.health import VERDICTS
+from herdbook.model.health import VERDICTS, ranked
 from herdbook.model.memory import Summary
 from herdbook.operations.actor import Actor
-from herdbook.operations.collection import Wanted, ask, marked
+from herdbook.operations.collection import Wanted, ask, marked, read_counts
 from herdbook.receipts import ledger
 from herdbook.search import queries
-from herdbook.store import activity, commits, conflicts, usage
+from herdbook.store import activity, commits, conflicts
 from herdbook.store.standalone import StandaloneStore
 from herdbook.sync import state as sync_state
 from herdbook.sync.syncer import origin
 
 _AGES = {"under a week": 7, "under a month": 30, "under 3 months": 90, "under a year": 365}
-_NO_LIMIT = -1
 _UNSOUND = frozenset(("dead", "rotting", "expired"))
 
 
 def survey(actor: Actor, warnings: list[str]) -> VaultUse | None:
     if not (books := actor.books()):
         return None
-    every = Wanted(profile="all")
-    answers = ask(actor, every, lambda db, only: queries.page(db, only, "created", _NO_LIMIT, 0))
+    answers = ask(actor, Wanted(profile="all"), queries.summaries)
     warnings += answers.warnings
     memories = marked(actor, answers.each)
-    reads = sum((usage.counts(book.store.state) for book in books), Counter[str]())
+    reads = read_counts(books)
     memories.sort(key=lambda memory: (-reads[memory.id], memory.name))
     stores = [book.store for book in actor.home.books()]
     past, noted = history.Past(), defaultdict[str, list[float]](list)

@@ -1,7 +1,6 @@
 """What the page shows of the vaults. Looking counts as no read, and changes nothing."""
 
 import os
-from collections import Counter
 from contextlib import suppress
 from typing import Any
 
@@ -14,10 +13,9 @@ from herdbook.model.memory import Memory, Summary
 from herdbook.model.results import Conflict
 from herdbook.operations import reads, status
 from herdbook.operations.actor import Actor
-from herdbook.operations.collection import Wanted, ask, marked
+from herdbook.operations.collection import Wanted, ask, marked, read_counts
 from herdbook.receipts import ledger, survey
 from herdbook.search import postings, queries
-from herdbook.store import usage
 from herdbook.store.base import Store
 from herdbook.store.conflicts import open_conflicts
 from herdbook.sync import state as sync_state
@@ -50,7 +48,7 @@ def overview(actor: Actor, sessions: str, body_size: int) -> Data:
     answers = ask(actor, Wanted(profile="all"), lambda db, _: queries.everything(db, body_size))
     bodies = {row.summary.id: row.body for _, rows in reversed(answers.each) for row in rows}
     memories = marked(actor, [(book, [row.summary for row in rows]) for book, rows in answers.each])
-    read = sum((usage.counts(book.store.state) for book in books), Counter[str]())
+    read = read_counts(books)
     known = ledger.load(actor.workplace) if actor.workplace else ledger.Ledger()
     half_life = survey.settings(books).half_life_days
     by_label = {book.store.label: book for book in books}

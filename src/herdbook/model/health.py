@@ -1,5 +1,7 @@
 """What `doctor` and `stats` return, and how freshness is worked out."""
 
+from collections import Counter
+from collections.abc import Iterable
 from datetime import datetime
 from typing import Literal
 
@@ -79,6 +81,11 @@ class Stats(Result, frozen=True, kw_only=True, omit_defaults=True):
     compiled_tokens: int | None
     last_doctor: str | None
     unapproved: dict[str, list[str]]
+
+
+def ranked(names: Iterable[str] | Counter[str], most: int | None = None) -> dict[str, int]:
+    """Counts, the highest first and equal ones by name."""
+    return dict(sorted(Counter(names).items(), key=lambda pair: (-pair[1], pair[0]))[:most])
 
 
 def freshness(

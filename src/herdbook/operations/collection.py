@@ -1,6 +1,7 @@
 """The standalone vault and the project vault, asked as one."""
 
 import sqlite3
+from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from dataclasses import replace as amend
@@ -16,7 +17,7 @@ from herdbook.operations.book import Book
 from herdbook.receipts import ledger
 from herdbook.search import queries
 from herdbook.search.queries import Filter
-from herdbook.store import conflicts
+from herdbook.store import conflicts, usage
 from herdbook.store.base import Store
 
 T = TypeVar("T")
@@ -80,6 +81,10 @@ def ask_each(
         answers.each.append((book, answer))
         answers.problems += problems
     return answers
+
+
+def read_counts(books: Iterable[Book[Store]]) -> Counter[str]:
+    return sum((usage.counts(book.store.state) for book in books), Counter[str]())
 
 
 def superseded(actor: Actor) -> set[str]:

@@ -121,8 +121,9 @@ def reindex(actor: Actor) -> int:
         model = loading.encoder()
     except HerdbookError:
         return count  # Every search says what is missing.
-    for book in actor.books() if model else ():
-        assert model is not None
-        book.vectors(model).tidy()
-        book.vectors(model).catch_up(_NO_LIMIT_S)
+    if model:
+        for book in actor.books():
+            vectors = book.vectors(model)
+            vectors.tidy()
+            vectors.catch_up(_NO_LIMIT_S)
     return count

@@ -1,15 +1,15 @@
 """The memories that are about this checkout, and counts of the whole collection."""
 
-import sqlite3
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
+from functools import partial
 
 from herdbook import compiling
 from herdbook.model import layout, receipt, times
 from herdbook.model.config import ReceiptsConfig
 from herdbook.model.errors import InvalidError
-from herdbook.model.health import VERDICTS, Stats
+from herdbook.model.health import VERDICTS, Stats, ranked
 from herdbook.model.memory import Summary
 from herdbook.model.results import Problem
 from herdbook.operations.actor import Actor
@@ -21,11 +21,6 @@ from herdbook.search.queries import Filter
 from herdbook.store.base import Store
 
 _TOP_TAGS = 8
-_NO_LIMIT = -1
-
-
-def _all(db: sqlite3.Connection, filter: Filter) -> list[Summary]:
-    return queries.page(db, filter, "created", _NO_LIMIT, 0)
 
 
 def here(actor: Actor, books: Sequence[Book[Store]]) -> tuple[list[Summary], list[Problem]]:
@@ -36,7 +31,7 @@ def here(actor: Actor, books: Sequence[Book[Store]]) -> tuple[list[Summary], lis
         book.index.close()  # So that it scans again: a pull a moment ago counts.
         shared = book.store.label == "project"
         only = Filter() if shared else Filter(actor.profiles_to_read(None))
-        for memory in book.index.read(lambda db, only=only: _all(db, only)):  # type: ignore[misc]
+        for memory in book.index.read(partial(queries.summaries, filter=only)):
             if shared or actor.is_here(book, memory):
                 found.setdefault(memory.id, memory)
         problems += book.index.read(queries.problems) if shared else []
@@ -63,7 +58,7 @@ def mean(scores: Sequence[float]) -> float | None:
 def stats(actor: Actor) -> Stats:
     books, workplace = actor.books(), actor.workplace
     local = here(actor, books)[0] if workplace else []
-    answers = ask(actor, Wanted(), _all)
+    answers = ask(actor, Wanted(), queries.summaries)
     memories = {m.id: m for _, found in reversed(answers.each) for m in found}.values()
     known = ledger.load(workplace) if workplace else ledger.Ledger()
     now, half_life = times.now(), settings(books).half_life_days
@@ -76,10 +71,10 @@ def stats(actor: Actor) -> Stats:
     return Stats(
         memories=len(memories),
         forgotten=len(set(filter(None, map(layout.id_at, archived)))),
-        vaults=_ranked(memory.vault for memory in memories),
-        types=_ranked(memory.type for memory in memories),
-        kinds=_ranked(memory.kind for memory in memories if memory.kind),
-        tags=_ranked((tag for memory in memories for tag in memory.tags), _TOP_TAGS),
+        vaults=ranked(memory.vault for memory in memories),
+        types=ranked(memory.type for memory in memories),
+        kinds=ranked(memory.kind for memory in memories if memory.kind),
+        tags=ranked((tag for memory in memories for tag in memory.tags), _TOP_TAGS),
         verdicts=tally(map(known.verdict, local)),
         freshness=mean([known.freshness(memory, now, half_life) for memory in local]),
         compiled_tokens=compiling.tokens(actor),
@@ -95,7 +90,3 @@ def _commands(memory: Summary) -> Iterable[str]:
             parsed = receipt.parse(text)
             if parsed.kind == "command":
                 yield parsed.command
-
-
-def _ranked(names: Iterable[str], most: int | None = None) -> dict[str, int]:
-    return dict(Counter(sorted(names)).most_common(most))

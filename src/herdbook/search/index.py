@@ -171,8 +171,10 @@ class Index:
         started = time.monotonic()
         stale = self._changed(indexed, head)
         scanning = stale is None or scan
-        if stale is None or scanning:
-            stale = self._scan() if stale is None else stale | self._hand_edits()
+        if stale is None:
+            stale = self._scan()
+        elif scan:
+            stale |= self._hand_edits()
         with self._guard:
             touched = dict(self._touched)
         stale |= touched.keys()

@@ -111,6 +111,11 @@ def page(
     return [row(db, n).summary for (n,) in found.fetchall()]
 
 
+def summaries(db: sqlite3.Connection, filter: Filter) -> list[Summary]:
+    """All that match, newest first."""
+    return page(db, filter, "created", -1, 0)
+
+
 def in_order(memories: list[Summary], sort: str) -> list[Summary]:
     """Pages from several vaults, in the order of `SORTS`."""
 

@@ -24,11 +24,10 @@ _MOST_GUESSED = 8
 
 @dataclass(slots=True)
 class Match:
-    """The memories that one word of the query finds. `near` holds those found by a variant."""
+    """A word of the query that finds something. `near` has what only a variant finds."""
 
     term: Term
     rarity: float
-    exact: Counter[int]
     near: dict[int, float] = field(default_factory=dict)
     stems: list[str] = field(default_factory=list)
 
@@ -103,7 +102,7 @@ class Scorer:
         self, term: Term, exact: Counter[int], others: dict[str, float], halves: list[str]
     ) -> None:
         holders = max(len(exact), self._holders[term.stem])
-        match = Match(term, self.rarity(holders), exact, stems=[term.stem] * bool(exact))
+        match = Match(term, self.rarity(holders), stems=[term.stem] * bool(exact))
         near = match.near
         for other, weight in others.items():
             counts = postings.of(self._db, other)

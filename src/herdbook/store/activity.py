@@ -18,14 +18,12 @@ _LINE = re.compile(rb"^([a-z]+) (\d{1,12})$", re.M)
 
 def note(state: Path, kind: Kind, values: Iterable[float] = (1,)) -> None:
     """One append. Nothing fails because of it."""
-    if not (lines := "".join(f"{kind} {max(0, int(value))}\n" for value in values).encode()):
-        return
-    with suppress(OSError):
-        with (path := state / _NAME).open("ab", buffering=0) as file:
-            file.write(lines)
-            size = file.tell()
-        if size > MOST_BYTES:
-            files.replace(path, path.read_bytes()[-MOST_BYTES // 2 :].partition(b"\n")[2], state)
+    lines = "".join(f"{kind} {max(0, int(value))}\n" for value in values)
+    files.append_hint(state / _NAME, lines, MOST_BYTES, _newer_half)
+
+
+def _newer_half(path: Path) -> bytes:
+    return path.read_bytes()[-MOST_BYTES // 2 :].partition(b"\n")[2]
 
 
 def load(state: Path) -> list[tuple[str, int]]:

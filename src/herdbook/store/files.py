@@ -3,7 +3,7 @@
 import errno
 import os
 import secrets
-from collections.abc import Collection, Container, Iterable, Iterator
+from collections.abc import Callable, Collection, Container, Iterable, Iterator
 from contextlib import closing, contextmanager, suppress
 from itertools import takewhile
 from pathlib import Path
@@ -170,6 +170,18 @@ def replace(target: Path, data: bytes, folder: Path) -> None:
     with Stage(folder) as stage:
         stage.place(stage.add(data), target)
         stage.flush_names()
+
+
+def append_hint(path: Path, lines: str, most: int, shrunk: Callable[[Path], bytes]) -> None:
+    """One append, with no lock or flush, that never fails. Past `most` bytes the file shrinks."""
+    if not lines:
+        return
+    with suppress(OSError):
+        with path.open("ab", buffering=0) as file:
+            file.write(lines.encode())
+            size = file.tell()
+        if size > most:
+            replace(path, shrunk(path), path.parent)
 
 
 @contextmanager

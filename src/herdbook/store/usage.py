@@ -16,22 +16,15 @@ _LINE = re.compile(r"^([\w-]+)(?: \*(\d{1,12}))?\r?$", re.M)
 
 def note(state: Path, ids: Iterable[str]) -> None:
     """One append. A read never fails because of it."""
-    if not (lines := "".join(f"{id}\n" for id in ids).encode()):
-        return
-    with suppress(OSError):
-        with (state / _NAME).open("ab", buffering=0) as file:
-            file.write(lines)
-            size = file.tell()
-        if size > MOST_BYTES:
-            _shrink(state / _NAME)
+    files.append_hint(state / _NAME, "".join(f"{id}\n" for id in ids), MOST_BYTES, _shrunk)
 
 
-def _shrink(path: Path) -> None:
+def _shrunk(path: Path) -> bytes:
     """Keep each id once with its count, and if that is still too much, those read last."""
     kept = "".join(f"{id} *{n}\n" if n > 1 else f"{id}\n" for id, n in _read(path).items()).encode()
     if len(kept) > MOST_BYTES // 2:
         kept = kept[-MOST_BYTES // 2 :].partition(b"\n")[2]
-    files.replace(path, kept, path.parent)
+    return kept
 
 
 def _read(path: Path) -> dict[str, int]:

@@ -120,7 +120,7 @@ function Sync({ app, onClose }) {
   }
   return html`
     <${Dialog} title="Vault and sync" onClose=${onClose}>
-      <dl class="facts">${facts.filter(([, value]) => value).map(([label, value]) => html`<dt>${label}</dt><dd>${value}</dd>`)}</dl>
+      <${FactList} facts=${facts} />
       <${Failure} error=${status.sync_error} />
       ${LIVE && status.exists && html`<footer><${Action} class="primary" run=${sync}>Sync now<//></footer>`}
     <//>`;

@@ -56,10 +56,7 @@ function Facts({ app, memory }) {
     ["Vault", memory.vault],
     ["Id", html`<code>${memory.id}</code>`],
   ];
-  return html`
-    <dl class="facts">
-      ${facts.filter(([, value]) => value).map(([label, value]) => html`<dt>${label}</dt><dd>${value}</dd>`)}
-    </dl>`;
+  return html`<${FactList} facts=${facts} />`;
 }
 
 function Inspector({ app, id }) {

@@ -46,6 +46,12 @@ const Empty = ({ icon, title, children }) => html`
 const Heading = ({ title, about, children }) => html`
   <div class="heading"><div><h1>${title}</h1><p>${about}</p></div>${children}</div>`;
 
+/** Pairs of a label and a value. Those without a value are left out. */
+const FactList = ({ facts }) => html`
+  <dl class="facts">
+    ${facts.filter(([, value]) => value).map(([label, value]) => html`<dt>${label}</dt><dd>${value}</dd>`)}
+  </dl>`;
+
 function Markdown({ text }) {
   const element = useRef();
   useLayoutEffect(() => element.current.replaceChildren(sanitised(text)), [text]);
