@@ -14,6 +14,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from typing import IO, NamedTuple
 
+from herdbook.deadline import Stopped as Stopped
+from herdbook.deadline import stop_event
+
 # Seconds between TERM and KILL, for git to remove its lock files.
 _GRACE = 0.5
 # An Event cannot be selected on, so `stop` alone is polled. Output and exit wake us at once.
@@ -36,10 +39,6 @@ class Finished(NamedTuple):
     stderr: bytes
 
 
-class Stopped(Exception):
-    """The caller's `stop` event was set before the child finished."""
-
-
 def run(
     argv: Sequence[str | os.PathLike[str]],
     *,
@@ -52,9 +51,9 @@ def run(
     """Run `argv` in its own session, and end its whole process group before returning.
 
     `env` replaces the environment. Raises `TimeoutError` after `timeout` seconds, `Stopped` once
-    `stop` is set, and `OSError` if the program cannot be started.
+    `stop` is set or the call is cancelled, and `OSError` if the program cannot be started.
     """
-    limit = _Limit(os.fspath(argv[0]), time.monotonic() + timeout, stop)
+    limit = _Limit(os.fspath(argv[0]), time.monotonic() + timeout, stop or stop_event())
     limit.next_wait()
     with (
         _watchdog() as watchdog,
