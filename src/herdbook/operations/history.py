@@ -1,13 +1,12 @@
 """The log of changes, and differences between versions."""
 
-import difflib
 import heapq
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
 
-from herdbook.model import arguments, fields, frontmatter, layout
+from herdbook.model import arguments, diffs, fields, frontmatter, layout
 from herdbook.model.errors import InvalidError, NotFoundError, UnsupportedError
 from herdbook.model.fields import Version
 from herdbook.model.memory import MAX_NAME, MAX_RESULTS
@@ -139,4 +138,4 @@ def _unified(before: Version | None, after: Version | None) -> str:
         frontmatter.with_lf(text).removesuffix("\n").split("\n") if text else [] for text in texts
     )
     names = [side.path if side else "/dev/null" for side in (before, after)]
-    return "\n".join(difflib.unified_diff(old, new, names[0], names[1], lineterm=""))
+    return diffs.unified(old, new, names[0], names[1])

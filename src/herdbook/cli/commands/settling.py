@@ -1,7 +1,6 @@
 """Show both sides of a conflict, and settle it."""
 
 from collections.abc import Iterator
-from difflib import SequenceMatcher
 from typing import TYPE_CHECKING, Literal
 
 import click
@@ -13,6 +12,7 @@ from herdbook.cli.invocation import Invocation
 from herdbook.cli.options import list_option, offering
 from herdbook.cli.output import ID, Line, Styled
 from herdbook.cli.running import Change, with_vault, writes
+from herdbook.model import diffs
 from herdbook.model.errors import InvalidError, NotFoundError
 from herdbook.model.memory import Memory
 from herdbook.model.results import Conflict, ResolveResult
@@ -99,8 +99,8 @@ def _side(side: str, what: str, text: str) -> Iterator[Line]:
 def _bodies(current: str, other: str) -> Iterator[Line]:
     """Each side's own lines, marked, with a little of what is around them."""
     texts = {"current": current.split("\n"), "other": other.split("\n")}
-    matcher = SequenceMatcher(a=texts["current"], b=texts["other"])
-    opcodes = [opcode for hunk in matcher.get_grouped_opcodes(_CONTEXT_LINES) for opcode in hunk]
+    hunks = diffs.hunks(texts["current"], texts["other"], _CONTEXT_LINES)
+    opcodes = [opcode for hunk in hunks for opcode in hunk]
     for side, lines in texts.items():
         yield Styled(f"{side} body:", "bold")
         shown = 0

@@ -2,14 +2,33 @@
 
 const textOf = (value) => (Array.isArray(value) ? value.join("\n") : String(value ?? ""));
 
+// A browser takes seconds over many more elements than this.
+const MOST_RUNS = 4000;
+
+/** Lines, each run of one kind drawn as one element. Past `MOST_RUNS` the rest is plain text. */
+function runsOf(lines, kindOf, draw) {
+  const runs = [];
+  let at = 0;
+  while (at < lines.length && runs.length < MOST_RUNS) {
+    const start = at, kind = kindOf(lines[at]);
+    while (at < lines.length && kindOf(lines[at]) === kind) at += 1;
+    runs.push(draw(kind, lines.slice(start, at).map((line) => line || " ").join("\n")));
+  }
+  if (at < lines.length) {
+    runs.push(html`<b>There are too many differences to mark. The rest is shown unmarked.</b>`);
+    runs.push(html`<span>${lines.slice(at).join("\n")}</span>`);
+  }
+  return runs;
+}
+
 /** One field's lines, with those marked that the other side lacks. */
 function SideField({ name, value, against }) {
   const others = new Set(textOf(against).split("\n"));
+  const isOwn = (line) => line !== "" && !others.has(line);
+  const draw = (own, text) => (own ? html`<mark>${text}</mark>` : html`<span>${text}</span>`);
   return html`
     <h4>${name.replace("_", " ")}</h4>
-    <pre dir="auto">${textOf(value).split("\n").map((line) => (
-      line && !others.has(line) ? html`<mark>${line}</mark>` : html`<span>${line || " "}</span>`
-    ))}</pre>`;
+    <pre dir="auto">${runsOf(textOf(value).split("\n"), isOwn, draw)}</pre>`;
 }
 
 /** Each side has a `title`, a `note`, its `values`, and may have an `action`. */
@@ -36,7 +55,7 @@ function Diff({ change }) {
   const { result, error } = useCall("diff", given);
   const kinds = { "+": "added", "-": "removed", "@": "hunk" };
   if (!result) return html`<${Failure} error=${error} />`;
+  const draw = (kind, text) => html`<span class=${kind}>${text}</span>`;
   return html`
-    <pre class="diff">${result.diff.split("\n").slice(2).map((line) => html`
-      <span class=${kinds[line[0]]}>${line}</span>`)}</pre>`;
+    <pre class="diff">${runsOf(result.diff.split("\n").slice(2), (line) => kinds[line[0]], draw)}</pre>`;
 }
