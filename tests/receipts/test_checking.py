@@ -9,7 +9,7 @@ import pytest
 from herdbook.model.errors import InvalidError
 from herdbook.model.receipt import parse
 from herdbook.process import Stopped
-from herdbook.receipts import approvals, checking, grepping
+from herdbook.receipts import approvals, checking, grepping, scanning
 from herdbook.receipts.checking import check_all
 from herdbook.receipts.exporting import at_commit
 from herdbook.store import workplace
@@ -102,7 +102,7 @@ def test_grep_patterns_and_scopes(root):
 
 
 def test_grep_reads_past_one_piece_and_one_set(root, monkeypatch):
-    monkeypatch.setattr(grepping, "_CHUNK", 16)
+    monkeypatch.setattr(scanning, "_CHUNK", 16)
     monkeypatch.setattr(grepping, "_SET_SIZE", 4)
     put(root, "words", "".join(f"word{n}\n" for n in range(10)))
     texts = [f"grep:^word{n}$" for n in range(12)]

@@ -1,20 +1,26 @@
 """Check receipts against a checkout. Everything here blocks."""
 
-import hashlib
+import heapq
+import math
 import os
 import threading
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from herdbook import process
+from herdbook import deadline, process
 from herdbook.model.errors import InvalidError
 from herdbook.model.receipt import Receipt, anchor_of, digest, parse
-from herdbook.receipts import approvals, grepping, places, renames
+from herdbook.receipts import approvals, grepping, places, renames, turns
 from herdbook.store.workplace import Workplace
 
 Commands = Literal["approved", "all", "none"]
 COMMAND_SECONDS = 30.0
+# The most for one receipt that looks at files, and its first try, which comes before any slow one.
+SEARCH_SECONDS = 30.0
+_GLANCE_S = 0.05
+_MOST_HASHED = 8 << 20
+_NO_TIME = "Not checked: the call's time ran out. Run `herdbook doctor` to check it."
 # Set for a command, so that one which runs `herdbook doctor` does not run itself.
 _NESTED = "HERDBOOK_IN_RECEIPT"
 
@@ -40,22 +46,26 @@ def check_all(
     commands: Commands = "approved",
     stop: threading.Event | None = None,
 ) -> dict[str, Outcome]:
-    """The outcome of each text, in the order given. Raises `Stopped` once `stop` is set."""
+    """The outcome of each text, in the order given. Raises `Stopped` once `stop` is set.
+
+    It spends from the call's deadline, quick receipts first. What is left undecided is skipped.
+    """
     workplace = replace(workplace, root=workplace.root.resolve())
     parsed = {text: _parsed(text) for text in texts}
     receipts = dict.fromkeys(r for r in parsed.values() if isinstance(r, Receipt))
-    outcomes, missing = _check_files([r for r in receipts if not r.command], workplace, stop)
-
-    moved = renames.follow(workplace, {receipt.path for receipt in missing}, stop)
-    proposed = {r: replace(r, path=moved[r.path]) for r in missing if r.path in moved}
-    tried, _ = _check_files(proposed.values(), workplace, stop)
-    for old, new in proposed.items():
-        if tried[new].status == "pass":
-            detail = f"{old.path} was renamed to {new.path}."
-            outcomes[old] = Outcome(old.kind, "fail", detail, fix=tried[new].fix or str(new))
-
-    # Last, because a command may change files.
-    outcomes |= {r: _command(r.command, workplace, commands, stop) for r in receipts if r.command}
+    barred = {r: _barred(r.command, workplace, commands) for r in receipts if r.command}
+    to_run = [receipt for receipt, outcome in barred.items() if outcome is None]
+    with deadline.within(stop=stop):
+        outcomes, missing, slow = _glance([r for r in receipts if not r.command], workplace)
+        with turns.part(1 / 3 if slow or to_run else 1):
+            outcomes |= _renamed(missing, workplace)
+        with turns.part(1 / 2 if to_run else 1):
+            outcomes |= _at_length(slow, workplace)
+        # Last, because a command may change files.
+        for done, receipt in enumerate(to_run, 1):
+            seconds = turns.turn(len(to_run) - done, COMMAND_SECONDS)
+            outcomes[receipt] = _command(receipt.command, workplace, seconds)
+    outcomes |= {receipt: outcome for receipt, outcome in barred.items() if outcome}
     return {text: outcomes[r] if isinstance(r, Receipt) else r for text, r in parsed.items()}
 
 
@@ -66,53 +76,107 @@ def _parsed(text: str) -> Receipt | Outcome:
         return Outcome("invalid", "fail", error.message)
 
 
-def _check_files(
-    receipts: Iterable[Receipt], workplace: Workplace, stop: threading.Event | None
-) -> tuple[dict[Receipt, Outcome], list[Receipt]]:
-    """The outcomes, and the receipts whose path is gone."""
-    outcomes, missing, scopes = {}, [], {}
+def _glance(
+    receipts: Iterable[Receipt], workplace: Workplace
+) -> tuple[dict[Receipt, Outcome], list[Receipt], list[Receipt]]:
+    """The outcomes that come at once, the receipts whose path is gone, and those to go on with."""
+    outcomes, missing, slow = {}, [], []
     for receipt in receipts:
-        if stop and stop.is_set():
-            raise process.Stopped("The check was stopped")
-        try:
-            real = places.resolve(workplace, receipt)
-            real.stat()
-            if receipt.kind == "grep":
-                grepping.compiled(receipt)
-                scopes[receipt] = os.path.relpath(real, workplace.root)
-            elif receipt.kind == "lines":
-                outcomes[receipt] = _lines(receipt, places.lines_of(workplace, receipt))
-            else:
-                outcomes[receipt] = Outcome("path", "pass", f"{receipt.path} exists.", _hash(real))
-        except InvalidError as error:
-            outcomes[receipt] = Outcome(receipt.kind, "fail", error.message)
-        except (FileNotFoundError, NotADirectoryError):
-            missing.append(receipt)
-            outcomes[receipt] = Outcome(receipt.kind, "fail", f"{receipt.path} does not exist.")
-        except OSError as error:
-            detail = f"{receipt.path} cannot be read: {error.strerror}."
-            outcomes[receipt] = Outcome(receipt.kind, "fail", detail)
+        if turns.is_over():
+            outcomes[receipt] = Outcome(receipt.kind, "skip", _NO_TIME)
+        elif outcome := _look(receipt, workplace, _GLANCE_S):
+            outcomes[receipt] = outcome
+            if outcome == _gone(receipt):
+                missing.append(receipt)
+        else:
+            slow.append(receipt)
+    return outcomes, missing, slow
 
-    found = grepping.search(workplace, scopes, stop)
-    for receipt, scope in scopes.items():
-        if match := found.get(receipt):
+
+def _look(receipt: Receipt, workplace: Workplace, seconds: float) -> Outcome | None:
+    """None if it takes longer, and for a grep that has only its search left."""
+    try:
+        real = places.resolve(workplace, receipt)
+        real.stat()
+        if receipt.kind == "grep":
+            grepping.compiled(receipt)
+            return None
+        if receipt.kind == "path":
+            return Outcome("path", "pass", f"{receipt.path} exists.", _hash(real))
+        with deadline.within(seconds):
+            return _lines(receipt, places.lines_of(workplace, receipt))
+    except InvalidError as error:
+        return Outcome(receipt.kind, "fail", error.message)
+    except (FileNotFoundError, NotADirectoryError):
+        return _gone(receipt)
+    except OSError as error:
+        return Outcome(receipt.kind, "fail", f"{receipt.path} cannot be read: {error.strerror}.")
+
+
+def _gone(receipt: Receipt) -> Outcome:
+    return Outcome(receipt.kind, "fail", f"{receipt.path} does not exist.")
+
+
+def _renamed(missing: Sequence[Receipt], workplace: Workplace) -> dict[Receipt, Outcome]:
+    moved = renames.follow(workplace, {receipt.path for receipt in missing})
+    proposed = {r: replace(r, path=moved[r.path]) for r in missing if r.path in moved}
+    tried, _, slow = _glance(proposed.values(), workplace)
+    tried |= _at_length(slow, workplace)
+    return {
+        old: Outcome(
+            old.kind,
+            "fail",
+            f"{old.path} was renamed to {new.path}.",
+            fix=tried[new].fix or str(new),
+        )
+        for old, new in proposed.items()
+        if tried[new].status == "pass"
+    }
+
+
+def _at_length(receipts: Sequence[Receipt], workplace: Workplace) -> dict[Receipt, Outcome]:
+    detail = _NO_TIME
+    if math.isinf(deadline.left()):
+        detail = (
+            f"Not checked: it takes over {SEARCH_SECONDS:g} s. "
+            "Use a simpler pattern, or name a smaller file or folder."
+        )
+    outcomes = {receipt: Outcome(receipt.kind, "skip", detail) for receipt in receipts}
+    others = [receipt for receipt in receipts if receipt.kind != "grep"]
+    scopes = {
+        r: os.path.relpath(os.path.realpath(workplace.root / r.path), workplace.root)
+        for r in receipts
+        if r.kind == "grep"
+    }
+    with turns.part(1 / 2 if others else 1):
+        found = grepping.search(workplace, scopes, SEARCH_SECONDS)
+    for receipt, match in found.items():
+        if match:
             shown = os.fsencode(match.path).decode(errors="replace")
             outcomes[receipt] = Outcome("grep", "pass", f"Found in {shown}.", match.fingerprint)
         else:
-            where = "the checkout" if scope == "." else receipt.path
+            where = "the checkout" if scopes[receipt] == "." else receipt.path
             detail = f"No match in {where} (ignored and binary files are left out)."
             outcomes[receipt] = Outcome("grep", "fail", detail)
-    return outcomes, missing
+    for done, receipt in enumerate(others, 1):
+        seconds = turns.turn(len(others) - done, SEARCH_SECONDS)
+        if not turns.is_over() and (outcome := _look(receipt, workplace, seconds)):
+            outcomes[receipt] = outcome
+    return outcomes
 
 
 def _hash(path: os.PathLike[str]) -> str:
+    """A large file is known by its start and its size."""
     if not os.path.isfile(path):
         return "present"
+    size = os.path.getsize(path)
     with open(path, "rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()[:12]
+        start = file.read(min(size, _MOST_HASHED))
+    return digest(start + b"%d" % size if size > _MOST_HASHED else start)
 
 
-def _lines(receipt: Receipt, lines: list[bytes]) -> Outcome:
+def _lines(receipt: Receipt, lines: list[bytes]) -> Outcome | None:
+    """None if the time runs out."""
     size, was = receipt.last - receipt.first + 1, receipt.first - 1
     span = f"Lines {receipt.first}-{receipt.last} of {receipt.path}"
     if not receipt.anchor:  # Written into the file by hand.
@@ -120,36 +184,50 @@ def _lines(receipt: Receipt, lines: list[bytes]) -> Outcome:
             return Outcome("lines", "fail", f"{span} are past its end.")
         fix = replace(receipt, anchor=anchor_of(lines[was : receipt.last]))
         return Outcome("lines", "pass", f"{span} exist, but have no anchor.", fix.anchor, str(fix))
+    if receipt.last <= len(lines) and anchor_of(lines[was : receipt.last]) == receipt.anchor:
+        return Outcome("lines", "pass", f"{span} are unchanged.", receipt.anchor)
+    if turns.is_over():
+        return None
     # Trimmed once, and not for each window.
-    trimmed = [line.rstrip() + b"\n" for line in lines]
-    for start in sorted(range(len(lines) - size + 1), key=lambda start: abs(start - was)):
-        if digest(b"".join(trimmed[start : start + size])) != receipt.anchor:
+    trimmed = list(map(bytes.rstrip, lines))
+    for start in _outwards(was, len(lines) - size):
+        if turns.is_over():
+            return None
+        if digest(b"\n".join(trimmed[start : start + size]) + b"\n") != receipt.anchor:
             continue
-        if start == was:
-            return Outcome("lines", "pass", f"{span} are unchanged.", receipt.anchor)
         fix = replace(receipt, first=start + 1, last=start + size)
         detail = f"{span} moved to {fix.first}-{fix.last}."
         return Outcome("lines", "pass", detail, receipt.anchor, str(fix))
     return Outcome("lines", "fail", f"{span} have changed.")
 
 
-def _command(
-    command: str, workplace: Workplace, commands: Commands, stop: threading.Event | None
-) -> Outcome:
+def _outwards(middle: int, last: int) -> Iterator[int]:
+    """The numbers from 0 to `last`, the nearest to `middle` first."""
+    below, above = range(min(middle, last), -1, -1), range(middle + 1, last + 1)
+    return heapq.merge(below, above, key=lambda number: abs(number - middle))
+
+
+def _barred(command: str, workplace: Workplace, commands: Commands) -> Outcome | None:
     if commands == "none" or _NESTED in os.environ:
         return Outcome("command", "skip", "Commands were skipped.")
     if commands != "all" and not approvals.is_approved(workplace, command):
         detail = "Not approved on this machine. A person can run `herdbook approve`."
         return Outcome("command", "skip", detail)
+    return None
+
+
+def _command(command: str, workplace: Workplace, seconds: float) -> Outcome:
     # Under a git hook, these would aim the command's own git calls at the hook's repository.
     env = {name: value for name, value in os.environ.items() if not name.startswith("GIT_")}
     # Output is dropped: it has no bound, and may hold file content.
     argv = ["/bin/sh", "-c", 'exec /bin/sh -c -- "$0" >/dev/null 2>&1', command]
     try:
         status = process.run(
-            argv, cwd=workplace.root, env=env | {_NESTED: "1"}, timeout=COMMAND_SECONDS, stop=stop
+            argv, cwd=workplace.root, env=env | {_NESTED: "1"}, timeout=seconds
         ).returncode
     except TimeoutError:
+        if seconds < COMMAND_SECONDS:
+            return Outcome("command", "skip", _NO_TIME)
         return Outcome("command", "fail", f"It did not finish in {COMMAND_SECONDS:g} s.")
     except OSError as error:
         return Outcome("command", "fail", f"It could not start: {error.strerror}.")

@@ -1,45 +1,45 @@
-"""Search for all patterns in one pass over the checkout, in time linear in its size."""
+"""Search for all patterns in one pass over the checkout. Costly searches go to a child."""
 
+import json
 import os
 import re
-import stat
-import threading
+import sys
+import time
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
-from contextlib import suppress
 from functools import cache
-from typing import Any, NamedTuple
+from typing import Any
 
 import re2
 
+from herdbook import deadline, process
 from herdbook.gitcli import git
 from herdbook.model.errors import StorageError
-from herdbook.model.receipt import Receipt, digest, invalid
-from herdbook.process import Stopped
-from herdbook.receipts.places import BOM
+from herdbook.model.receipt import Receipt, invalid
+from herdbook.receipts import scanning, turns
+from herdbook.receipts.scanning import Found
 from herdbook.store.workplace import Workplace
 
-_CHUNK = 4 << 20
 # Matching is linear in the text times this, at worst.
 _MAX_PROGRAM = 5000
 _SET_SIZE = 500
+# The most text times program size that is searched in this process, where nothing can stop it.
+_MAX_STEPS = 10_000_000
+# A pattern that has used this much of the shared pass leaves it.
+_QUICK_S = 0.1
+# The child times itself, and this allows for its start.
+_START_S = 0.3
 # A memory quotes its receipts, which would then prove themselves.
 _OWN_FILES = re.compile(
     rb"(?:^|/)(?:\.memory/|\.claude/skills/herdbook/|\.cursor/rules/herdbook\.mdc$)"
 )
-_BEGIN = b"<!-- herdbook:begin"
-_BLOCK = re.compile(rb"(?ms)^[ \t]*" + _BEGIN + rb".*?(?:<!-- herdbook:end[^\n]*|\Z)")
 _JAVASCRIPT = re.compile(r"\\u([0-9A-Fa-f]{4})|\\.|\[\^\]")
-
-
-class Found(NamedTuple):
-    path: str
-    fingerprint: str
 
 
 def compiled(receipt: Receipt) -> Any:
     """Raises `InvalidError` for a pattern that cannot be used."""
     try:
-        pattern = re2.compile(_source(receipt), _options())
+        pattern = re2.compile(_source(receipt), scanning.options())
     except re2.error as error:
         raise invalid(
             receipt,
@@ -52,31 +52,105 @@ def compiled(receipt: Receipt) -> Any:
 
 
 def search(
-    workplace: Workplace, scopes: Mapping[Receipt, str], stop: threading.Event | None
-) -> dict[Receipt, Found]:
-    """Each receipt's first match. Its scope is a real path from the root, or `.`."""
-    found: dict[Receipt, Found] = {}
+    workplace: Workplace, scopes: Mapping[Receipt, str], most: float
+) -> dict[Receipt, Found | None]:
+    """Each receipt's first match, or None. Its scope is a real path from the root, or `.`.
+
+    A receipt is left out if the time ran out, or if it alone took `most` seconds.
+    """
     if not scopes:
-        return found
+        return {}
     prefixes = {r: b"" if s == "." else os.fsencode(s) + b"/" for r, s in scopes.items()}
-    files = _files(workplace, stop)
-    root = os.fsencode(workplace.root) + b"/"
+    try:
+        files = _files(workplace, deadline.left(most))
+    except TimeoutError:
+        return {}
+    found: dict[Receipt, Found | None] = {}
+    put_off: dict[Receipt, list[int]] = defaultdict(list)
     for receipts, matcher in _matchers(list(scopes)):
-        waiting = {number: prefixes[receipt] for number, receipt in enumerate(receipts)}
-        wanted = tuple(set(waiting.values()))
-        for path in files:
-            if not (within := path + b"/").startswith(wanted):
-                continue
-            for text in _texts(root + path):
-                if stop and stop.is_set():
-                    raise Stopped("The search was stopped")
-                for number in waiting.keys() & (matcher.Match(text, potential=True) or ()):
-                    in_scope = within.startswith(waiting[number])
-                    if in_scope and (match := matcher.re(number).search(text)):
-                        line = _line_at(text, match.start())
-                        found[receipts[number]] = Found(os.fsdecode(path), digest(line))
-                        del waiting[number]
-                        wanted = tuple(set(waiting.values()))
+        with turns.part(1 / 2), deadline.within(most):
+            found |= _together(
+                workplace, {r: prefixes[r] for r in receipts}, matcher, files, put_off
+            )
+    found |= {r: None for r in scopes if r not in found and r not in put_off}
+    return found | _apart(workplace, files, put_off, most)
+
+
+def _together(
+    workplace: Workplace,
+    prefixes: Mapping[Receipt, bytes],
+    matcher: Any,
+    files: list[bytes],
+    put_off: dict[Receipt, list[int]],
+) -> dict[Receipt, Found]:
+    """The quick matches. `put_off` gets, by their numbers, the files still to be searched."""
+    found = {}
+    receipts, root = list(prefixes), os.fsencode(workplace.root) + b"/"
+    waiting = dict(enumerate(prefixes.values()))
+    wanted = tuple(set(waiting.values()))
+    spent = [0.0] * len(receipts)
+    for at, path in enumerate(files):
+        if not (within := path + b"/").startswith(wanted):
+            continue
+        for text in scanning.texts(root + path):
+            for number in waiting.keys() & (matcher.Match(text, potential=True) or ()):
+                if not within.startswith(waiting[number]):
+                    continue
+                receipt, pattern = receipts[number], matcher.re(number)
+                is_costly = spent[number] > _QUICK_S or len(text) * pattern.programsize > _MAX_STEPS
+                if is_costly or receipt in put_off or turns.is_over():
+                    if put_off[receipt][-1:] != [at]:
+                        put_off[receipt].append(at)
+                    continue
+                start = time.monotonic()
+                if match := scanning.find(pattern, path, text):
+                    found[receipt] = match
+                    del waiting[number]
+                    wanted = tuple(set(waiting.values()))
+                spent[number] += time.monotonic() - start
+            if not within.startswith(wanted) or turns.is_over():
+                break
+        if turns.is_over():
+            for number, prefix in waiting.items():
+                deadline.check()
+                rest = (n for n in range(at, len(files)) if (files[n] + b"/").startswith(prefix))
+                put_off[receipts[number]] += rest
+            break
+    return found
+
+
+def _apart(
+    workplace: Workplace, files: list[bytes], put_off: Mapping[Receipt, list[int]], most: float
+) -> dict[Receipt, Found | None]:
+    """One child runs the searches in turn. When one of them ends it, another takes the rest."""
+    found: dict[Receipt, Found | None] = {}
+    waiting = sorted(put_off, key=lambda receipt: (compiled(receipt).programsize, str(receipt)))
+    while waiting and not turns.is_over():
+        seconds = deadline.left(most * (len(waiting) + 1))
+        request = {
+            "root": str(workplace.root),
+            "files": [os.fsdecode(path) for path in files],
+            "searches": [(os.fsdecode(_source(r)), put_off[r]) for r in waiting],
+            "seconds": seconds,
+            "most": most,
+        }
+        try:
+            done = process.run(
+                # -P, and not in the checkout: none of its files may be imported.
+                [sys.executable, "-P", "-m", scanning.__name__],
+                cwd="/",
+                env={**os.environ, "PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))},
+                input=json.dumps(request).encode(),
+                timeout=seconds + _START_S,
+            )
+        except TimeoutError:
+            break
+        answers = [json.loads(line) for line in done.stdout.split(b"\n")[:-1]]
+        found |= {r: one and Found(*one) for r, one in zip(waiting, answers, strict=False)}
+        if len(answers) < len(waiting) and b"Timeout (" not in done.stderr:
+            why = done.stderr.decode(errors="replace").strip().rpartition("\n")[2]
+            raise StorageError(f"A search ended with {done.returncode}. Try again. {why}".strip())
+        waiting = waiting[len(answers) + 1 :]
     return found
 
 
@@ -87,14 +161,6 @@ def _source(receipt: Receipt) -> bytes:
     return b"(?im)" + os.fsencode(_JAVASCRIPT.sub(translate, receipt.pattern))
 
 
-def _options() -> Any:
-    options = re2.Options()
-    options.log_errors = False
-    options.never_capture = True
-    options.max_mem = 1 << 20
-    return options
-
-
 def _matchers(receipts: list[Receipt]) -> Iterator[tuple[list[Receipt], Any]]:
     """Filters that tell, from the words that a pattern needs, whether a text can match it.
 
@@ -103,7 +169,8 @@ def _matchers(receipts: list[Receipt]) -> Iterator[tuple[list[Receipt], Any]]:
     if len(receipts) <= _SET_SIZE:
         matcher = re2.Filter()
         for receipt in receipts:
-            matcher.Add(_source(receipt), _options())
+            deadline.check()
+            matcher.Add(_source(receipt), scanning.options())
         try:
             matcher.Compile()
         except re2.error:
@@ -116,13 +183,9 @@ def _matchers(receipts: list[Receipt]) -> Iterator[tuple[list[Receipt], Any]]:
     yield from _matchers(receipts[1::2])
 
 
-def _line_at(text: bytes, offset: int) -> bytes:
-    return text[text.rfind(b"\n", 0, offset) + 1 :].partition(b"\n")[0].strip()
-
-
-def _files(workplace: Workplace, stop: threading.Event | None) -> list[bytes]:
+def _files(workplace: Workplace, seconds: float) -> list[bytes]:
     listing = ("ls-files", "-z", "--cached", "--others", "--exclude-standard")
-    done = git(*listing, cwd=workplace.root, stop=stop)
+    done = git(*listing, cwd=workplace.root, timeout=seconds)
     if done.returncode:
         why = done.stderr.decode(errors="replace").strip()
         raise StorageError(f"git cannot list this checkout's files. Mend that first: {why}")
@@ -140,25 +203,3 @@ def _files(workplace: Workplace, stop: threading.Event | None) -> list[bytes]:
         for path in sorted(done.stdout.split(b"\0"))
         if path and is_real(path.rpartition(b"/")[0]) and not _OWN_FILES.search(path)
     ]
-
-
-def _texts(file: bytes) -> Iterator[bytes]:
-    """A text file in pieces that end with a line. Nothing for any other kind of file."""
-    with suppress(OSError):
-        descriptor = os.open(file, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK)
-        try:
-            status = os.fstat(descriptor)
-            left = status.st_size if stat.S_ISREG(status.st_mode) else 0
-            rest = b""
-            while left > 0 and (data := os.read(descriptor, min(left, _CHUNK))):
-                if left == status.st_size and b"\0" in data[:8000]:  # Git's test for binary.
-                    return
-                left -= len(data)
-                text = rest + data.removeprefix(BOM)
-                end = (text.rfind(b"\n") + 1 if left else 0) or len(text)
-                text, rest = text[:end], text[end:]
-                if b"\r" in text:
-                    text = text.replace(b"\r\n", b"\n")
-                yield _BLOCK.sub(b"", text) if _BEGIN in text else text
-        finally:
-            os.close(descriptor)

@@ -1,5 +1,6 @@
 """The files that a receipt may look at."""
 
+import codecs
 import os
 from pathlib import Path
 
@@ -7,7 +8,6 @@ from herdbook.model.receipt import Receipt, invalid
 from herdbook.store.workplace import Workplace
 
 MAX_LINES_BYTES = 8 << 20
-BOM = b"\xef\xbb\xbf"
 
 
 def resolve(workplace: Workplace, receipt: Receipt) -> Path:
@@ -27,4 +27,4 @@ def lines_of(workplace: Workplace, receipt: Receipt) -> list[bytes]:
         raise invalid(receipt, "names no file. Give a path from the checkout's root")
     if file.stat().st_size > MAX_LINES_BYTES:
         raise invalid(receipt, f"names a file of over {MAX_LINES_BYTES >> 20} MiB. Use grep:")
-    return file.read_bytes().removeprefix(BOM).splitlines()
+    return file.read_bytes().removeprefix(codecs.BOM_UTF8).splitlines()

@@ -3,12 +3,12 @@
 import os
 import shutil
 import tempfile
-import threading
 from collections import Counter
 from collections.abc import Collection
 from contextlib import suppress
 from functools import partial
 
+from herdbook import deadline
 from herdbook.gitcli import git
 from herdbook.store.workplace import Workplace
 
@@ -17,14 +17,12 @@ _RENAMES = ("-M", "--diff-filter=R", "--name-status", "-z")
 _TIMEOUT = 10
 
 
-def follow(
-    workplace: Workplace, paths: Collection[str], stop: threading.Event | None
-) -> dict[str, str]:
+def follow(workplace: Workplace, paths: Collection[str]) -> dict[str, str]:
     """The new name of each path that has one."""
     now: dict[str, str] = {}
     for renames in (_uncommitted, _committed) if paths else ():
         with suppress(OSError):  # A proposal is a courtesy, so a slow history costs only that.
-            fields = os.fsdecode(renames(workplace, stop)).split("\0")
+            fields = os.fsdecode(renames(workplace)).split("\0")
             for old, new in zip(fields[1::3], fields[2::3], strict=True):  # Newest first.
                 now.setdefault(old, now.get(new, new))
     return {path: to for path in paths if (to := now.get(path) or _folder(path, now))}
@@ -39,15 +37,22 @@ def _folder(path: str, now: dict[str, str]) -> str | None:
     return votes.most_common(1)[0][0] if votes else None
 
 
-def _committed(workplace: Workplace, stop: threading.Event | None) -> bytes:
+def _git(
+    workplace: Workplace, env: dict[str, str], *args: str, input: bytes | None = None
+) -> bytes:
+    timeout = deadline.left(_TIMEOUT)
+    return git(*args, cwd=workplace.root, timeout=timeout, env=env, input=input).stdout
+
+
+def _committed(workplace: Workplace) -> bytes:
     # A partial clone would fetch the files that it compares.
     env = {"GIT_ALLOW_PROTOCOL": ""}
-    run = partial(git, cwd=workplace.root, stop=stop, timeout=_TIMEOUT, env=env)
-    commits = run("rev-list", "--date-order", f"--max-count={_COMMITS}", "HEAD", "--").stdout
-    return run("diff-tree", "--stdin", "--no-commit-id", "-r", *_RENAMES, input=commits).stdout
+    run = partial(_git, workplace, env)
+    commits = run("rev-list", "--date-order", f"--max-count={_COMMITS}", "HEAD", "--")
+    return run("diff-tree", "--stdin", "--no-commit-id", "-r", *_RENAMES, input=commits)
 
 
-def _uncommitted(workplace: Workplace, stop: threading.Event | None) -> bytes:
+def _uncommitted(workplace: Workplace) -> bytes:
     """Git compares only files that an index lists, so new ones are added to a copy."""
     with tempfile.TemporaryDirectory(prefix="herdbook-") as folder:
         env = {
@@ -56,7 +61,7 @@ def _uncommitted(workplace: Workplace, stop: threading.Event | None) -> bytes:
             "GIT_ALTERNATE_OBJECT_DIRECTORIES": str(workplace.common_dir / "objects"),
             "GIT_ALLOW_PROTOCOL": "",
         }
-        run = partial(git, cwd=workplace.root, stop=stop, timeout=_TIMEOUT, env=env)
+        run = partial(_git, workplace, env)
         quiet = ("-c", "core.splitIndex=false", "-c", "core.hooksPath=/dev/null")
         run(*quiet, "add", "--intent-to-add", "--ignore-removal", ".")
-        return run("diff-index", *_RENAMES, "HEAD", "--").stdout
+        return run("diff-index", *_RENAMES, "HEAD", "--")
