@@ -6,9 +6,13 @@ from herdbook.model.memory import Memory, Summary
 
 
 class Result(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
-    """`warnings` say what went less than well in a call that succeeded."""
+    """`warnings` say what went less than well in a call that succeeded.
+
+    `totals` has the whole length of each list that a front cut short. Python's are never cut.
+    """
 
     warnings: list[str] = []
+    totals: dict[str, int] = {}
 
 
 class CompileResult(Result, frozen=True, kw_only=True, omit_defaults=True):

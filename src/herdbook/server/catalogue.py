@@ -247,8 +247,8 @@ _CATALOGUE = (
             "Exchange memories with the git remote now. This normally happens in the background, "
             "and agents on this machine see each other's writes at once. Use it when you need "
             "another machine's latest writes, before you hand work to one, or when a reply has "
-            "`sync_error`. `conflicts` lists open contradictions: see each with memory_read. "
-            "If it fails, nothing saved is lost."
+            "`sync_error`. `conflicts` lists the first open contradictions: see each with "
+            "memory_read. If it fails, nothing saved is lost."
         ),
         parameters={},
         result=results.SyncResult,
@@ -263,9 +263,9 @@ _CATALOGUE = (
         title="Check memories against the code",
         description=(
             "Check the receipts of this project's memories. Use it after you move, delete or "
-            "rewrite code. `memories` lists those that need attention. If a dead or rotting one "
-            "is still true, give it new `evidence` with memory_update; if not, use memory_delete. "
-            "A command receipt runs only if a person has approved it."
+            "rewrite code. `memories` lists those that most need attention. If a dead or rotting "
+            "one is still true, give it new `evidence` with memory_update; if not, use "
+            "memory_delete. A command receipt runs only if a person has approved it."
         ),
         parameters={
             "fix": Parameter(FLAG, "Apply each proposed `fix`, such as a renamed file's path."),

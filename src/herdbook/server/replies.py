@@ -9,16 +9,17 @@ import msgspec
 from mcp_types import CallToolResult, TextContent
 
 from herdbook.log import log
+from herdbook.model.brevity import brief, brief_error
 from herdbook.model.errors import HerdbookError, StorageError
 from herdbook.model.results import Result
 
 
 def success(result: Result) -> CallToolResult:
-    return _reply(msgspec.to_builtins(result), is_error=False)
+    return _reply(msgspec.to_builtins(brief(result)), is_error=False)
 
 
 def failure(error: HerdbookError) -> CallToolResult:
-    return _reply({"error": error.as_dict()}, is_error=True)
+    return _reply({"error": brief_error(error.as_dict())}, is_error=True)
 
 
 def explained(error: Exception) -> HerdbookError:

@@ -9,6 +9,7 @@ from herdbook.cli import output, views
 from herdbook.cli.invocation import Invocation, allow_secrets_option
 from herdbook.cli.output import Line, Styled
 from herdbook.cli.running import with_vault
+from herdbook.model.brevity import brief
 from herdbook.model.results import SyncResult
 from herdbook.model.text import counted
 
@@ -33,7 +34,7 @@ async def init(call: Invocation, vault: "Vault", /, url: str | None, project: bo
         call.show({"path": str(path)}, [f"The project's vault is {path}. Commit it with the code."])
         call.hint('Add a claim: herdbook remember "CLAIM" --evidence path:FILE')
         return
-    result = await vault.init(url)
+    result = brief(await vault.init(url), call.command)
     status = await vault.status()
     lines: list[Line] = [f"The vault at {status.path} has {views.memories(status.memories)}."]
     if status.remote:
@@ -78,6 +79,7 @@ async def sync(
         if_diverged="take-upstream" if take_upstream else "keep-local" if keep_local else None,
         timeout=timeout,
     )
+    result = brief(result, call.command)
     call.show(result, _exchange(call, result))
 
 
@@ -89,5 +91,5 @@ def _exchange(call: Invocation, result: SyncResult) -> Iterator[Line]:
     if result.unpushed:
         yield f"{counted(result.unpushed, 'commit')} made meanwhile will go with the next sync."
     if result.conflicts:
-        open_ = counted(len(result.conflicts), "open conflict")
+        open_ = counted(result.totals.get("conflicts", len(result.conflicts)), "open conflict")
         yield Styled(f"{open_}. See both sides: {call.command('conflicts')}", "yellow")

@@ -11,6 +11,7 @@ from herdbook.cli import views
 from herdbook.cli.invocation import Invocation, project_option
 from herdbook.cli.output import Line, Styled
 from herdbook.cli.running import with_vault
+from herdbook.model.brevity import brief
 from herdbook.model.results import Status
 from herdbook.model.text import counted, one_line
 from herdbook.setup import diagnosis
@@ -20,13 +21,15 @@ if TYPE_CHECKING:
 
 
 @click.command()
+@click.option("--all", "whole", is_flag=True, help="List everything, and not only the first few.")
 @project_option
 @with_vault
-async def status(call: Invocation, vault: "Vault", /) -> None:
+async def status(call: Invocation, vault: "Vault", /, whole: bool) -> None:
     """Show what waits, what is stuck and why. This uses no network."""
     result = await vault.status()
     broken = diagnosis.problems(Path.cwd())
     result = replace(result, warnings=[*result.warnings, *broken])
+    result = result if whole else brief(result, call.command)
     call.show(result, _status(call, result))
     if not result.memories:
         call.hint("", "There are no memories yet.", *views.first_steps(call))
@@ -53,21 +56,27 @@ def _status(call: Invocation, status: Status) -> Iterator[Line]:
     yield from _section(
         f"Open conflicts; `{call.command('conflicts')}` shows both sides:",
         [f"{conflict.id} ({', '.join(conflict.fields)})" for conflict in status.conflicts],
+        status.totals.get("conflicts", 0),
     )
     yield from _section(
-        f"Edited by hand; `{call.command('sync')}` commits them:", status.hand_edits
+        f"Edited by hand; `{call.command('sync')}` commits them:",
+        status.hand_edits,
+        status.totals.get("hand_edits", 0),
     )
     yield from _section(
         "Left as they are until you correct them:",
         [p.message if p.path in p.message else f"{p.path}: {p.message}" for p in status.problems],
+        status.totals.get("problems", 0),
     )
 
 
-def _section(title: str, items: Sequence[str]) -> Iterator[Line]:
+def _section(title: str, items: Sequence[str], total: int = 0) -> Iterator[Line]:
     if items:
         yield ""
         yield Styled(title, "yellow")
         yield from (f"  {one_line(item)}" for item in items)
+        if total > len(items):
+            yield Styled(f"  and {total - len(items):,} more", "dim")
 
 
 @click.command()
