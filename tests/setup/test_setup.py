@@ -14,6 +14,7 @@ from hypothesis import strategies as st
 from herdbook.cli.app import app
 from herdbook.setup import claude, clients, connecting, handshake, jsonc
 from herdbook.setup.clients import Launch
+from herdbook.sync import credentials
 from support import code_repository, git
 
 LAUNCH = Launch(["/opt/my tools/herdbook"], None)
@@ -266,3 +267,50 @@ def test_status_names_what_is_broken_and_the_repair(no_handshake):
     Path(".gemini/settings.json").unlink()
     cli("setup", "claude", "codex")
     assert not cli("status", "--json").get("warnings")
+
+
+EARLIER_CODEX = """
+[mcp_servers.herdbook]
+command = "/opt/my tools/herdbook"
+args = ["mcp"]
+env_vars = ["SSH_AUTH_SOCK"]
+required = true
+startup_timeout_sec = 30
+"""
+
+
+@pytest.mark.parametrize("edited", [False, True])
+def test_an_earlier_codex_entry_is_upgraded_and_can_be_removed(edited):
+    entry = EARLIER_CODEX
+    if edited:
+        entry = entry.replace('SOCK"]', 'SOCK",\n  "MINE", # why\n]')
+        entry += '[mcp_servers.herdbook.env]\nA = "1"\n'
+    path = save(Path.home() / ".codex/config.toml", 'model = "x"\n' + entry)
+    save(Path(".herdbook/setup.json"), json.dumps({str(path): {}}))
+    assert [apply("codex").state, apply("codex").state] == ["connected", "unchanged"]
+    now = parsed(path)["mcp_servers"]["herdbook"]
+    assert now["omit_tools_from"] == ["deferred"]
+    needed = {"HERDBOOK_GITHUB_TOKEN", "GIT_SSH_COMMAND", "XDG_CONFIG_HOME", "https_proxy"}
+    assert {*needed, *credentials._GH_VARIABLES} < set(now["env_vars"])
+    if edited:
+        assert (now["env_vars"][1], now["env"]) == ("MINE", {"A": "1"})
+        assert "# why" in path.read_text()
+    apply("codex", None)
+    assert parsed(path) == {"model": "x"}
+
+
+def test_the_users_choice_of_where_codex_shows_tools_stays():
+    text = EARLIER_CODEX + 'omit_tools_from = ["direct"]\n'
+    path = save(Path(".codex/config.toml"), text)
+    apply("codex")
+    assert parsed(path)["mcp_servers"]["herdbook"]["omit_tools_from"] == ["direct"]
+    apply("codex", None)
+    assert path.read_text() == text
+
+
+@pytest.mark.parametrize("data", [b"", bytes(9), b'{"/a": {"cre', None])
+def test_a_damaged_note_of_origins_stops_nothing(data):
+    path = Path(".herdbook/setup.json")
+    path.mkdir(parents=True) if data is None else save(path, data)
+    assert [apply("codex").state, apply("codex", None).state] == ["connected", "removed"]
+    assert not Path(".codex/config.toml").exists()

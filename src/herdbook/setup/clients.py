@@ -9,6 +9,16 @@ from pathlib import Path
 from typing import Any
 
 NAME = "herdbook"
+# What a sync reads, itself or through git, ssh and gh.
+_SYNC_VARIABLES = """
+    SSH_AUTH_SOCK GIT_SSH_COMMAND GIT_SSH GIT_SSH_VARIANT
+    HERDBOOK_GITHUB_TOKEN ELEFANTE_GITHUB_TOKEN
+    GH_TOKEN GITHUB_TOKEN GH_ENTERPRISE_TOKEN GITHUB_ENTERPRISE_TOKEN GH_HOST GH_CONFIG_DIR
+    XDG_CONFIG_HOME XDG_CACHE_HOME XDG_RUNTIME_DIR DBUS_SESSION_BUS_ADDRESS
+    GIT_CONFIG_GLOBAL GIT_CONFIG_SYSTEM GIT_CONFIG_NOSYSTEM
+    HTTPS_PROXY https_proxy HTTP_PROXY http_proxy ALL_PROXY all_proxy NO_PROXY no_proxy
+    GIT_SSL_CAINFO GIT_SSL_CAPATH GIT_SSL_CERT GIT_SSL_KEY SSL_CERT_FILE SSL_CERT_DIR
+"""
 
 
 @dataclass(frozen=True, slots=True)
@@ -66,7 +76,7 @@ class Client:
             value = entry.setdefault(key, default)
             if isinstance(value, dict) and isinstance(default, dict):
                 entry[key] = default | value
-            elif isinstance(value, list) and isinstance(default, list):
+            elif key == "env_vars" and isinstance(value, list):
                 entry[key] = value + [item for item in default if item not in value]
         return entry
 
@@ -108,7 +118,12 @@ def known() -> dict[str, Client]:
             codex / "config.toml",
             ".codex/config.toml",
             table="mcp_servers",
-            defaults={"env_vars": ["SSH_AUTH_SOCK"], "required": True, "startup_timeout_sec": 30},
+            defaults={
+                "env_vars": _SYNC_VARIABLES.split(),
+                "required": True,
+                "startup_timeout_sec": 30,
+                "omit_tools_from": ["deferred"],
+            },
         ),
         Client(
             "cursor",
@@ -135,7 +150,8 @@ def known() -> dict[str, Client]:
             gemini / "settings.json",
             ".gemini/settings.json",
             defaults={"env": {"SSH_AUTH_SOCK": "$SSH_AUTH_SOCK"}},
-            advice="Gemini CLI starts servers only in folders that you have trusted.",
+            advice="Gemini CLI starts servers only in folders that you have trusted, and keeps "
+            "tokens in your environment from them.",
         ),
     ]
     return {client.name: client for client in clients}

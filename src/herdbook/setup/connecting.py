@@ -7,6 +7,7 @@ import msgspec
 
 from herdbook import settings
 from herdbook.model.errors import InvalidError
+from herdbook.sessions.folder import set_aside
 from herdbook.setup import claude, documents
 from herdbook.setup.clients import NAME, Client, Launch
 from herdbook.setup.documents import Document, Origin
@@ -85,16 +86,25 @@ def _origins_file() -> Path:
 
 
 def _load_origins() -> dict[str, Origin]:
+    return _stored_origins() or {}
+
+
+def _stored_origins() -> dict[str, Origin] | None:
+    """None if they are damaged, which costs only the way back to how a file was."""
     path = _origins_file()
     try:
         return msgspec.json.decode(files.read_if_present(path) or b"{}", type=dict[str, Origin])
-    except (OSError, msgspec.DecodeError) as error:
+    except (IsADirectoryError, ValueError, msgspec.DecodeError):
+        return None
+    except OSError as error:
         raise InvalidError(f"{path} cannot be used ({error}). Delete it, and try again.") from None
 
 
 def _save_origins(origins: dict[str, Origin]) -> None:
     path = _origins_file()
     try:
+        if _stored_origins() is None:
+            set_aside(str(path))
         documents.write(path, msgspec.json.encode(origins))
     except OSError as error:
         message = f"{path} cannot be written ({error.strerror}). Make its folder writable."

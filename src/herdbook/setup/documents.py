@@ -194,7 +194,9 @@ class TomlDocument(Document):
         else:
             for key in old.keys() - entry.keys():
                 del servers[name][key]
-            servers[name].update({key: v for key, v in entry.items() if old.get(key) != v})
+            for key, value in entry.items():
+                if old.get(key) != value:
+                    _assign(servers[name], key, old.get(key), value)
         text = tomlkit.dumps(document)
         if "\n" not in self.text.replace("\r\n", ""):
             text = text.replace("\r\n", "\n").replace("\n", newline)
@@ -207,6 +209,16 @@ class TomlDocument(Document):
 
     def _parse(self, text: str) -> Any:
         return tomllib.loads(text)
+
+
+def _assign(table: Any, key: str, old: object, new: object) -> None:
+    """A list that only grows or shrinks at its end keeps its layout and comments."""
+    if isinstance(old, list) and isinstance(new, list) and old[: len(new)] == new[: len(old)]:
+        for _ in old[len(new) :]:
+            del table[key][-1]
+        table[key].extend(new[len(old) :])
+    else:
+        table[key] = new
 
 
 def load(path: Path) -> Document:
