@@ -150,3 +150,19 @@ def test_damaged_and_huge_lines_cost_only_themselves(home, monkeypatch, report):
     assert found["usage"]["tokens"]["total"] == 80
     assert found["damaged_lines"] == {f"{FIRST}.jsonl": 4}
     assert "leaves out 1 transcript line" in found["warnings"][0]
+
+
+@pytest.mark.parametrize(
+    ("model", "window", "cost"),
+    [
+        ("claude-mythos-5-2", 1_000_000, 0.85),
+        ("claude-opus-4-8", 1_000_000, 0.55),
+        ("claude-opus-4-7", 1_000_000, 0.55),
+        ("claude-opus-4-6[1m]", 1_000_000, 0.55),
+        ("claude-sonnet-4-6", 200_000, 0.33),
+    ],
+)
+def test_the_window_is_the_one_that_claude_code_uses(home, report, model, window, cost):
+    save(home / ".claude", FIRST, reply("a", 1, (100_000, 1000, 50_000, 0), model))
+    [session] = report()["usage"]["sessions"]
+    assert (session["pressure"]["window"], session["cost_usd"]) == (window, cost)

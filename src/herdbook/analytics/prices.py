@@ -41,17 +41,18 @@ class Price(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         return factor * (input * self.input + output * self.output + rest) / 1e6
 
 
-# docs/analytics.md gives the sources.
+# docs/analytics.md gives the sources. A window is the one that Claude Code uses unasked.
 TABLE = {
     "claude-fable-5-2": Price(8, 40, 0.2, window=LONG_WINDOW),
     "claude-fable-5-1": Price(10, 50, 0.25, window=LONG_WINDOW),
     "claude-fable-5": Price(10, 50, window=LONG_WINDOW),
+    "claude-mythos-5-2": Price(8, 40, 0.2, window=LONG_WINDOW),
     "claude-mythos-5-1": Price(10, 50, 0.25, window=LONG_WINDOW),
     "claude-mythos-5": Price(10, 50, window=LONG_WINDOW),
     "claude-opus-5-5": Price(4, 20, 0.2, window=LONG_WINDOW),
     "claude-opus-5": Price(5, 25, window=LONG_WINDOW),
-    "claude-opus-4-8": Price(5, 25),
-    "claude-opus-4-7": Price(5, 25),
+    "claude-opus-4-8": Price(5, 25, window=LONG_WINDOW),
+    "claude-opus-4-7": Price(5, 25, window=LONG_WINDOW),
     "claude-opus-4-6": Price(5, 25),
     "claude-opus-4-5": Price(5, 25),
     "claude-opus-4-1": Price(15, 75),
