@@ -5,7 +5,7 @@ from collections.abc import Awaitable, Callable
 from typing import Any
 
 from herdbook.analytics.collecting import collect
-from herdbook.dashboard import overview
+from herdbook.dashboard import disputes, overview
 from herdbook.model.errors import InvalidError
 from herdbook.operations import searching
 from herdbook.operations.collection import Wanted
@@ -29,6 +29,7 @@ class Calls:
             "diff": vault.diff,
             "write": vault.write,
             "update": vault.update,
+            "choices": self._choices,
             "delete": vault.delete,
             "restore": vault.restore,
             "resolve": vault.resolve,
@@ -61,6 +62,9 @@ class Calls:
 
     async def _memory(self, id: str) -> object:
         return await self._run(overview.memory, self._actor, id)
+
+    async def _choices(self, id: str, base_revision: str, **given: object) -> object:
+        return await self._run(disputes.choices, self._actor, id, base_revision, given)
 
     async def _search(self, query: str) -> object:
         everywhere = Wanted(profile="all")

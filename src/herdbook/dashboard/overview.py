@@ -6,7 +6,7 @@ from typing import Any
 
 import msgspec
 
-from herdbook.dashboard import decisions
+from herdbook.dashboard import decisions, disputes
 from herdbook.model import times
 from herdbook.model.errors import HerdbookError
 from herdbook.model.memory import Memory, Summary
@@ -78,11 +78,7 @@ def overview(actor: Actor, sessions: str, body_size: int) -> Data:
             if memory.evidence and actor.is_here(by_label[memory.vault], memory)
         },
         "last_doctor": known.last_doctor,
-        "conflicts": [
-            _sides(actor, book.store, conflict)
-            for book in books
-            for conflict in open_conflicts(book.store)
-        ],
+        "conflicts": [sides for book in books for sides in _conflicts(actor, book.store)],
         "decisions": threads,
         "warnings": warnings,
     }
@@ -96,6 +92,16 @@ def memory(actor: Actor, id: str) -> Memory:
         if "revision" not in error.details:
             raise
         return reads.read(actor, id, error.details["revision"]).memory
+
+
+def _conflicts(actor: Actor, store: Store) -> list[Data]:
+    conflicts = open_conflicts(store)
+    here = disputes.written_here(store) if conflicts else set()
+    # The base is set aside in the place of a side that has no file.
+    return [
+        _sides(actor, store, one) | {"mine": one.revision in here and one.revision != one.base}
+        for one in conflicts
+    ]
 
 
 def _sides(actor: Actor, store: Store, conflict: Conflict) -> Data:

@@ -44,9 +44,11 @@ function Editor({ app, memory, settles, onClose }) {
     return restored ?? { form: start, start, base: memory?.revision };
   });
   const [error, setError] = useState();
-  // The version that stood in the way of a save, and the fields in dispute.
+  // What stood in the way of a save: the `current` version, the `fields` in dispute, and what
+  // keeping `mine` or `theirs` would give.
   const [rival, setRival] = useState();
   const [previewing, setPreviewing] = useState(false);
+  const waiting = useShifting(Boolean(rival?.open));
   const saving = useRef(false);
   const element = useRef();
   const { form } = draft;
@@ -82,26 +84,20 @@ function Editor({ app, memory, settles, onClose }) {
       app.tell([saved, alike, ...(result.warnings ?? [])].join(" "));
       if (asNew) app.open(result.memory.id);
     } catch (failure) {
-      const disputed = failure.fields?.filter((field) => field in BLANK) ?? [];
-      const isDispute = failure.memory && !failure.memory.retired_at && disputed.length;
-      setRival(isDispute ? { memory: failure.memory, fields: disputed, open: true } : undefined);
-      setError(isDispute ? undefined : failure);
+      const isDispute = !asNew && !failure.memory?.retired_at && failure.fields?.some((field) => field in BLANK);
+      const choices = isDispute
+        && await call("choices", { ...given, id: memory.id, base_revision: sent.base }).catch(() => undefined);
+      const open = choices?.fields?.length > 0 && choices.fields.every((field) => field in BLANK);
+      setRival(open ? { ...choices, open } : undefined);
+      setError(open ? undefined : failure);
     } finally {
       saving.current = false;
     }
   }
 
-  /** The draft as if it had started from the rival, with the typed text of these fields. */
-  function rebased(kept) {
-    const start = formOf(rival.memory);
-    const typed = Object.fromEntries(kept.map((field) => [field, form[field]]));
-    // Sent whole, the typed tags would drop those that the rival added.
-    for (const [field, glue] of [["tags", ", "], ["evidence", "\n"]].filter(([name]) => name in typed)) {
-      const [was, mine, theirs] = [draft.start, form, start].map((side) => argumentOf(field, side[field]));
-      const both = [...new Set([...theirs, ...mine])];
-      typed[field] = both.filter((item) => !was.includes(item) || (mine.includes(item) && theirs.includes(item))).join(glue);
-    }
-    const next = { form: { ...start, ...typed }, start, base: rival.memory.revision };
+  /** The draft as if it had started from the current version, with one side's disputed parts. */
+  function rebased(side) {
+    const next = { form: formOf(rival[side]), start: formOf(rival.current), base: rival.current.revision };
     change(next);
     setRival({ ...rival, open: false });
     return next;
@@ -119,18 +115,18 @@ function Editor({ app, memory, settles, onClose }) {
   const options = (values) => values.map((value) => html`<option value=${value}>${value || "none"}</option>`);
   const edited = editedFields(draft);
   const moved = memory && !rival && !error && app.data.byId.get(memory.id)?.revision !== draft.base;
-  const beside = rival ? { fields: rival.fields, values: formOf(rival.memory) }
+  const beside = rival ? { fields: rival.fields, values: formOf(rival.theirs) }
     : settles && { fields: disputedFields(settles), values: settles.other };
 
   const dispute = rival?.open && html`
-    <${Notice}>Someone changed the same text while you were typing. Nothing of yours is lost.<//>
+    <${Notice}>Someone changed the same text while you were typing. Choose for that text; both sides' other changes are kept.<//>
     <${Compare} fields=${rival.fields} sides=${[
-      { title: "Mine", note: "not saved yet", values: form,
-        action: html`<${Action} run=${() => save(rebased(edited))}>Keep mine<//>` },
-      { title: "Theirs", note: html`saved <${When} time=${changedAt(rival.memory)} />`, values: beside.values,
-        action: html`<${Action} run=${() => save(rebased(edited.filter((field) => !rival.fields.includes(field))))}>Keep theirs<//>` },
+      { title: "Mine", note: "not saved yet", values: formOf(rival.mine),
+        action: html`<${Action} waiting=${waiting} run=${() => save(rebased("mine"))}>Keep mine<//>` },
+      { title: "Theirs", note: html`saved <${When} time=${changedAt(rival.current)} />`, values: beside.values,
+        action: html`<${Action} waiting=${waiting} run=${() => save(rebased("theirs"))}>Keep theirs<//>` },
     ]} />
-    <footer><button type="button" onClick=${() => rebased(edited)}>Edit, with theirs beside it</button></footer>`;
+    <footer><${Action} waiting=${waiting} run=${() => rebased("mine")}>Edit, with theirs beside it<//></footer>`;
 
   const fields = html`
     ${restored && html`<${Notice} tone="">This is the draft that you left unsaved.<//>`}
@@ -160,10 +156,10 @@ function Editor({ app, memory, settles, onClose }) {
     <label>Receipts, one on each line<textarea ...${bind("evidence")} rows="2" placeholder="path:src/app.py" /></label>
     <${Failure} error=${error} />
     <footer>
-      <button class="primary">Save</button>
+      <button class="primary" disabled=${waiting}>Save</button>
       ${memory && ["conflict", "not_found"].includes(error?.code)
         && html`<${Action} run=${() => save(draft, true)}>Save as a new memory<//>`}
-      <button type="button" onClick=${discard}>${edited.length ? "Discard" : "Cancel"}</button>
+      <button type="button" disabled=${waiting} onClick=${discard}>${edited.length ? "Discard" : "Cancel"}</button>
       <small>Ctrl+Enter saves. Esc keeps a draft.</small>
     </footer>`;
 
@@ -176,6 +172,8 @@ function Editor({ app, memory, settles, onClose }) {
   }
   return html`
     <${Dialog} kind="wide" title=${settles ? "Settle the conflict" : memory ? "Edit memory" : "New memory"} onClose=${onClose}>
-      <form ref=${element} onSubmit=${onSubmit} onKeyDown=${onKeyDown}>${dispute || fields}</form>
+      <form ref=${element} onSubmit=${onSubmit} onKeyDown=${onKeyDown}>
+        <${Fragment} key=${dispute ? "dispute" : "fields"}>${dispute || fields}<//>
+      </form>
     <//>`;
 }

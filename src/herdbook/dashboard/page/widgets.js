@@ -59,15 +59,27 @@ function Markdown({ text }) {
 }
 
 /** A button that does one slow thing at a time. It stays focusable meanwhile. */
-function Action({ run, children, ...rest }) {
+function Action({ run, waiting = false, children, ...rest }) {
   const [busy, setBusy] = useState(false);
   async function onClick() {
-    if (busy) return;
+    if (busy || waiting) return;
     setBusy(true);
     await run();
     setBusy(false);
   }
-  return html`<button type="button" aria-disabled=${busy} onClick=${onClick} ...${rest}>${children}</button>`;
+  return html`<button type="button" aria-disabled=${busy || waiting} onClick=${onClick} ...${rest}>${children}</button>`;
+}
+
+const DOUBLE_CLICK_MS = 600;
+
+/** True for a moment after `layout` changes: a second click must not hit what moved under it. */
+function useShifting(layout) {
+  const [steady, setSteady] = useState(layout);
+  useEffect(() => {
+    const timer = setTimeout(() => setSteady(layout), DOUBLE_CLICK_MS);
+    return () => clearTimeout(timer);
+  }, [layout]);
+  return steady !== layout;
 }
 
 /** The browser keeps the focus inside, closes it on Escape, and gives the focus back. */

@@ -1,0 +1,127 @@
+"""Settling changes the disputed part alone."""
+
+import pytest
+from playwright.async_api import expect
+
+from herdbook import open_vault
+from support import body_of, note
+
+
+def button(scope, name):
+    return scope.get_by_role("button", name=name, exact=True)
+
+
+def text(port, host, user):
+    return f"Port {port}.\n\nHost {host}.\n\nUser {user}."
+
+
+async def click_twice(page, target, between):
+    """At one spot, whatever has moved there."""
+    await expect(target).to_be_enabled()
+    box = await target.bounding_box()
+    spot = box["x"] + box["width"] / 2, box["y"] + box["height"] / 2
+    # Stopped, so that the second click is soon after the first on a slow machine too.
+    await page.clock.pause_at(await page.evaluate("Date.now()") / 1000 + 2)
+    await page.mouse.click(*spot)
+    await between()
+    await page.clock.run_for(200)
+    await page.mouse.click(*spot)
+    await page.clock.resume()
+
+
+async def contradict(a, b, memory):
+    await a.sync(), await b.sync()
+    await a.update(memory.id, body="From A.")
+    await b.update(memory.id, body="From B.")
+    for clone in (a, b, a):
+        await clone.sync()
+
+
+async def test_each_choice_after_a_stale_save(vault, dashboard, page):
+    await page.clock.install()
+    await page.goto(dashboard(vault))
+    form, body = page.get_by_role("dialog"), page.locator("[name=body]")
+
+    async def race(name):
+        memory = await note(vault, text(80, "a", "x"), name=name)
+        await page.locator(".card", has_text=name).click()
+        await expect(page.locator(".inspector > h2")).to_have_text(name)
+        await button(page, "Edit").click()
+        await body.fill(text(81, "a", "y"))
+        await page.locator("[name=description]").fill("Typed")
+        await vault.update(memory.id, body=text(99, "b", "x"), add_tags=["agent"])
+        await button(form, "Save").click()
+        await expect(form.locator("mark")).to_have_text(["Port 81.", "Port 99."])
+        return memory
+
+    for choice, port in (("Keep mine", 81), ("Keep theirs", 99)):
+        memory = await race(choice)
+        await button(form, choice).click()
+        await expect(form).to_be_hidden()
+        saved = (await vault.read(memory.id)).memory
+        assert (saved.body, saved.description) == (text(port, "b", "y"), "Typed")
+        assert list(saved.tags) == ["agent"]
+
+    memory = await race("Beside")
+    edit = button(form, "Edit, with theirs beside it")
+    await click_twice(page, edit, expect(body).to_be_visible)
+    await expect(button(form, "Save")).to_be_enabled()
+    await expect(body).to_have_value(text(81, "b", "y"))
+    await expect(page.get_by_label("The other side").locator("mark")).to_have_text(["Port 99."])
+    assert await body_of(vault, memory.id) == text(99, "b", "x")
+    await vault.update(memory.id, append="Later.")
+    await button(form, "Save").click()
+    await expect(form).to_be_hidden()
+    assert await body_of(vault, memory.id) == text(81, "b", "y") + "\nLater."
+
+
+async def test_a_double_click_settles_one_conflict(clones, dashboard, page):
+    a, b = clones
+    for name in ("One", "Two"):
+        await contradict(a, b, await note(a, name=name))
+    await page.clock.install()
+    await page.goto(dashboard(b) + "#conflicts")
+    asked = []
+    page.on("request", lambda request: request.url.endswith("/resolve") and asked.append(request))
+    panels = page.locator("article")
+    await click_twice(
+        page, button(panels.first, "Keep theirs"), lambda: expect(panels).to_have_count(1)
+    )
+    await expect(button(panels, "Keep theirs")).to_be_enabled()
+    assert len(asked) == 1
+    assert len((await b.sync()).conflicts) == 1
+
+
+@pytest.mark.parametrize("authors", [("pat", "pat"), ("agent-a", "agent-b"), ("agent-a", "pat")])
+async def test_the_other_clones_text_is_never_mine(authors, tmp_path, remote, dashboard, page):
+    async with (
+        open_vault(tmp_path / "a", author=authors[0], project="acme/api", sync=False) as a,
+        open_vault(tmp_path / "b", author=authors[1], project="acme/api", sync=False) as b,
+    ):
+        await a.init(str(remote)), await b.init(str(remote))
+        memory = await note(a)
+        await contradict(a, b, memory)
+        await page.goto(dashboard(b, "--author", "pat") + "#conflicts")
+        await expect(page.get_by_label("Mine")).to_contain_text("From B.")
+        await page.goto(dashboard(a, "--author", "pat") + "#conflicts")
+        standing, aside = page.get_by_label("In the vault now"), page.get_by_label("Set aside")
+        for side, author, body in zip((standing, aside), authors, "AB", strict=True):
+            await expect(side).to_contain_text(f"by {author}")
+            await expect(side).to_contain_text(f"From {body}.")
+        await expect(page.get_by_text("mine")).to_have_count(0)
+        await button(aside, "Take this instead").click()
+        await expect(page.get_by_text("No open conflicts")).to_be_visible()
+        assert await body_of(a, memory.id) == "From B."
+
+
+async def test_a_refused_settlement_is_shown_in_its_panel(clones, dashboard, page):
+    a, b = clones
+    await contradict(a, b, await note(a))
+    await page.set_viewport_size({"width": 1366, "height": 400})
+    await page.goto(dashboard(b) + "#conflicts")
+    error = {"code": "conflict", "message": "It was changed since."}
+    await page.route("**/resolve", lambda route: route.fulfill(status=409, json={"error": error}))
+    await button(page, "Keep mine").click()
+    alert = page.locator("article").get_by_role("alert")
+    await expect(alert).to_have_text(error["message"])
+    await expect(alert).to_be_in_viewport(ratio=0.9)
