@@ -136,4 +136,5 @@ def test_worktrees_and_subfolders_share_one_folder(agent, tmp_path):
 def test_the_launch_directory_decides_and_an_id_is_only_a_name(agent, home, monkeypatch):
     monkeypatch.setenv("CLAUDE_PROJECT_DIR", str(agent.root))
     agent.send("Stop", cwd=str(home), session_id="../../x y")
-    assert os.listdir(agent.folder / "raw") == ["xy.jsonl"]
+    [name] = os.listdir(agent.folder / "raw")
+    assert re.fullmatch(r"xy\+[0-9a-f]{16}\.jsonl", name)

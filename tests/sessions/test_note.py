@@ -58,7 +58,7 @@ async def test_notes_add_to_one_file_and_a_retry_adds_nothing(vault, folder):
 
     assert list((folder / "sessions").glob("*.md")) == [path]
     session = reading.load(path)
-    assert (session.session_id, session.summary) == (first.session_id[:8], "Queued")
+    assert (session.session_id, session.summary) == (first.session_id, "Queued")
     assert (session.tags, session.intent) == (["webhooks", "redis"], parts["intent"])
     assert (session.open_items, session.done_items) == (
         ["Add a dead-letter list"],

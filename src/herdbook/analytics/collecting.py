@@ -16,11 +16,10 @@ from herdbook.model.errors import HerdbookError, InvalidError
 from herdbook.model.text import counted
 from herdbook.operations.actor import Actor
 from herdbook.sessions import decisions, reading
-from herdbook.sessions.folder import is_opted_out, locate
+from herdbook.sessions.folder import clean_id, is_opted_out, label, locate, short_forms
 from herdbook.sessions.reading import Session
 from herdbook.store.files import storage_errors
 
-_SHORT_ID = 8
 _MOST_NAMED = 3
 
 
@@ -32,7 +31,7 @@ def collect(actor: Actor, folder: str | None) -> Report:
         raise InvalidError(f"The project folder {start} does not exist. Check the path.")
     root, damaged = Path(locate(start)), Counter[str]()
     sessions, logs, entries, warnings = _sources(root)
-    damaged.update({f"raw/{log.session_id}.jsonl": log.damaged for log in logs if log.damaged})
+    damaged.update({f"raw/{log.file}": log.damaged for log in logs if log.damaged})
     usage = _usage(root, sessions, logs, damaged, warnings)
     try:
         with storage_errors():
@@ -72,8 +71,6 @@ def _sources(root: Path) -> tuple[list[Session], list[RawLog], list[decisions.De
         entries = decisions.parse(reading.read_text(root / "decisions.md"))
     except InvalidError as error:
         warnings.append(error.message)
-    except OSError as error:
-        warnings.append(f"{error.filename} cannot be read: {error.strerror}.")
     for path in sorted(root.glob("raw/[!.]*.jsonl")):
         try:
             logs.append(habits.raw_log(path))
@@ -96,17 +93,19 @@ def _usage(
     damaged: Counter[str],
     warnings: list[str],
 ) -> Usage | None:
-    files = transcripts.find() if sessions or logs else {}
+    found_files = transcripts.find() if sessions or logs else {}
+    files = {clean_id(id): paths for id, paths in found_files.items()}
     started = {log.session_id: log.first or 0 for log in logs}
-    # A file has the id's first 8 characters. Its raw log has the rest, until that expires.
+    # A file may have a short form of the id. Its raw log has the rest, until that expires.
     logged, stored = defaultdict[str, list[str]](list), defaultdict[str, list[str]](list)
     for ids, by_start in ((started, logged), (files, stored)):
         for id in ids:
-            by_start[id[:_SHORT_ID]].append(id)
+            for form in short_forms(str(root), id):
+                by_start[form].append(id)
     named: dict[str, Session] = {}
     missing = 0
     for session in sessions:
-        given = session.session_id
+        given = clean_id(session.session_id)
         fitting = [given] if given in files else logged.get(given) or stored.get(given, [])
         if len(fitting) == 1:
             named[fitting[0]] = session
@@ -127,7 +126,7 @@ def _usage(
         warnings.append(f"No cost is shown. {error.message}")
     reader, found = transcripts.Reader(), []
     for id in sorted(ids_found, key=started.__getitem__):
-        file = named.get(id) or Session(id[:_SHORT_ID])
+        file = named.get(id) or Session(label(id))
         found.append(spending.of_session(id, file.stem, file.date, reader.read(files[id]), table))
     damaged += reader.damaged
     warnings += reader.warnings

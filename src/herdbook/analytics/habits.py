@@ -11,6 +11,7 @@ from herdbook.analytics.figures import TOP, mean, percent, seconds
 from herdbook.analytics.report import Clarity, Efficiency, Patterns, Planning, Totals, Trends
 from herdbook.model.health import ranked
 from herdbook.sessions.decisions import Decision
+from herdbook.sessions.folder import id_in
 from herdbook.sessions.reading import Session, read_log
 
 _WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
@@ -25,6 +26,7 @@ class RawLog:
     """What is kept of one session's events."""
 
     session_id: str
+    file: str
     damaged: int
     first: float | None = None
     minutes: float | None = None
@@ -34,7 +36,7 @@ class RawLog:
 
 def raw_log(path: Path) -> RawLog:
     events, damaged = read_log(path)
-    log = RawLog(path.stem, damaged)
+    log = RawLog(id_in(path.stem), path.name, damaged)
     starts, ends = [], []
     for event in events:
         kind, tool = event.get("event"), event.get("tool_name")

@@ -15,7 +15,7 @@ from herdbook.cli.output import ID, Column, Table
 from herdbook.model.errors import InvalidError, NotFoundError
 from herdbook.model.text import counted, one_line
 from herdbook.sessions import markers, reading, tiers
-from herdbook.sessions.folder import locate
+from herdbook.sessions.folder import clean_id, label, locate, session_file, short_forms
 
 _SHORTEST_ID = 4
 _COLUMNS = (
@@ -42,16 +42,17 @@ def _load() -> tuple[list[_Listed], list[str]]:
     folder, today = _folder(), datetime.date.today()
     sessions, problems = reading.load_all(folder)
     branches = {
-        sid: marker["branch"]
+        path: marker["branch"]
         for marker in markers.live(folder)
-        for sid in (marker["session_id"], marker["session_id"][:8])
+        if (path := session_file(folder, marker["session_id"]))
     }
+    branches = {os.path.basename(path).removesuffix(".md"): on for path, on in branches.items()}
     listed = [
         _Listed(
             **msgspec.structs.asdict(session),
             tier=tiers.tier(session, rank, today),
-            live=session.session_id in branches,
-            branch=branches.get(session.session_id, ""),
+            live=session.stem in branches,
+            branch=branches.get(session.stem, ""),
         )
         for rank, session in enumerate(sessions)
     ]
@@ -61,7 +62,7 @@ def _load() -> tuple[list[_Listed], list[str]]:
 def _row(session: _Listed) -> list[str]:
     live = f"live on {session.branch}" if session.branch else "live"
     return [
-        session.session_id[:8],
+        label(session.session_id),
         session.stem,
         session.tier,
         live if session.live else session.status,
@@ -80,12 +81,14 @@ def list_all(ctx: click.Context) -> None:
 
 
 def _pick(listed: list[_Listed], name: str) -> _Listed:
-    def has_id(session: _Listed) -> bool:
-        own = session.session_id
-        return len(name) >= _SHORTEST_ID and (own.startswith(name) or own == name[:8])
-
-    stem = os.path.basename(name).removesuffix(".md")
-    found = [one for one in listed if one.stem == stem] or list(filter(has_id, listed))
+    sid, stem = clean_id(name), os.path.basename(name).removesuffix(".md")
+    forms = short_forms(_folder(), sid)
+    found = (
+        [one for one in listed if one.stem == stem]
+        or [one for one in listed if one.session_id and clean_id(one.session_id) == sid]
+        or [one for one in listed if len(name) >= _SHORTEST_ID and one.session_id.startswith(name)]
+        or [one for one in listed if one.session_id in forms]
+    )
     if not found:
         raise NotFoundError(f"There is no session {name[:80]!r}. `herdbook sessions` lists them.")
     if len(found) > 1:

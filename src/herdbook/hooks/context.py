@@ -81,7 +81,7 @@ def _decision(decision: decisions.Decision) -> str:
 
 def _own(folder: str, sid: str) -> reading.Session | None:
     path = folders.session_file(folder, sid)
-    return reading.load(Path(path)) if path else None
+    return _safely(lambda: reading.load(Path(path))) if path else None
 
 
 def _siblings(folder: str, sid: str, room: float) -> str:
@@ -92,7 +92,8 @@ def _siblings(folder: str, sid: str, room: float) -> str:
             session = _own(folder, other)
             intent = session and (session.intent or session.summary)
             branch = one_line(marker.get("branch") or "no branch", 80)
-            entries.append(f"- {other[:8]} on {branch}: {one_line(intent or 'no intent yet', 200)}")
+            name = folders.label(other)
+            entries.append(f"- {name} on {branch}: {one_line(intent or 'no intent yet', 200)}")
     return _section("Sessions that are running now", entries, room)[0]
 
 
@@ -120,7 +121,7 @@ def _what_to_keep(folder: str, sid: str) -> str:
         "reason and what it replaced; exact paths, error texts and memory ids; all open items; and "
         "whatever has not yet been saved with session_note."
     ]
-    if (own := _safely(lambda: _own(folder, sid))) and own.open_items:
+    if (own := _own(folder, sid)) and own.open_items:
         items = (f"- {one_line(item, 200)}" for item in own.open_items)
         lines.append(_section("Open items", items, 2000)[0])
     return "\n".join(lines)

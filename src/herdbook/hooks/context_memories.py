@@ -19,7 +19,8 @@ from herdbook.operations.collection import Wanted
 from herdbook.search import briefing, queries, relevance
 from herdbook.search.queries import Row
 from herdbook.sessions import folder as folders
-from herdbook.store import files, usage
+from herdbook.sessions import locking
+from herdbook.store import usage
 
 _MOST_MATCHES = 3
 _MOST_NOTICES = 10
@@ -33,7 +34,7 @@ class Memories:
         self._home = Home.configured()
         self._actor = Actor.at(self._home, None, cwd)
         self._folder = folder
-        self._record = Path(folder, ".shown", f"{sid}.json")
+        self._record = Path(folder, ".shown", f"{folders.file_name(sid)}.json")
 
     def __enter__(self) -> Self:
         return self
@@ -127,7 +128,7 @@ class Memories:
         return {memory.id: memory for memory in collection.marked(self._actor, each)}
 
     def _load(self) -> dict[str, str]:
-        with suppress(OSError, msgspec.DecodeError):
+        with suppress(OSError, ValueError, msgspec.DecodeError):
             return msgspec.json.decode(self._record.read_bytes(), type=dict[str, str])
         return {}
 
@@ -135,5 +136,4 @@ class Memories:
         if shown or self._record.exists():
             with suppress(OSError):
                 folders.ensure(self._folder)
-                self._record.parent.mkdir(exist_ok=True)
-                files.replace(self._record, msgspec.json.encode(shown), self._record.parent)
+                locking.write(self._record, msgspec.json.encode(shown))

@@ -64,14 +64,17 @@ def answer(event: dict[str, Any]) -> str:
         return ""
     folder, sid = folders.locate(start), folders.clean_id(event.get("session_id"))
     guard, demand, context = _Guard(), "", ""
-    # The gate shares a guard with the log: where that cannot be written, nor can a session file.
     with guard:
         if folders.is_opted_out(folder, sid):
-            markers.remove(folder, sid)
+            folders.note_whole(folder, sid)
+            with guard:
+                markers.remove(folder, sid)
             journal.erase(folder, sid)
         elif os.path.isdir(os.path.dirname(folder)):
-            _log(event, folder, sid, cwd)
-            demand = _gate(event, folder, sid, cwd, start)
+            folders.ensure(folder)
+            folders.note_whole(folder, sid)
+            _log(event, folder, sid, cwd, guard)
+            demand = _gate(event, folder, sid, cwd, start, guard)
     if name == "SessionStart":
         with guard:
             options.gate(start)  # To tell the user now if it is wrong.
@@ -92,17 +95,18 @@ def answer(event: dict[str, Any]) -> str:
     return _render(name, "\n\n".join(filter(None, (demand, context))), guard.problems)
 
 
-def _log(event: dict[str, Any], folder: str, sid: str, cwd: str) -> None:
-    folders.ensure(folder)
+def _log(event: dict[str, Any], folder: str, sid: str, cwd: str, guard: _Guard) -> None:
     if event["hook_event_name"] in entries.NAMES:
-        journal.record(folder, sid, entries.fields(event))
-    if event["hook_event_name"] == "SessionEnd":
-        markers.remove(folder, sid)
-    else:
-        markers.touch(folder, sid, cwd)
+        with guard:
+            journal.record(folder, sid, entries.fields(event))
+    with guard:
+        if event["hook_event_name"] == "SessionEnd":
+            markers.remove(folder, sid)
+        else:
+            markers.touch(folder, sid, cwd)
 
 
-def _gate(event: dict[str, Any], folder: str, sid: str, cwd: str, start: str) -> str:
+def _gate(event: dict[str, Any], folder: str, sid: str, cwd: str, start: str, guard: _Guard) -> str:
     """The reminder for a prompt or the reason to deny a tool call, or "" for neither."""
     name = event["hook_event_name"]
     if name not in ("UserPromptSubmit", "PreToolUse") or not event.get("session_id"):
@@ -112,13 +116,19 @@ def _gate(event: dict[str, Any], folder: str, sid: str, cwd: str, start: str) ->
         return ""
     if folders.session_file(folder, sid):
         return ""
+    # The gate must not demand a file that cannot be written.
+    if not all(
+        os.access(os.path.join(folder, part), os.R_OK | os.W_OK) for part in ("", "sessions")
+    ):
+        return ""
     decision, reason = "reminder", "no_session_file"
     if name == "PreToolUse":
         decision, reason = "deny", event["tool_name"]
         if gate.lets_through(reason, event.get("tool_input"), folder, sid, cwd):
             return ""
     fields = {"event": "gate_decision", "hook_event": name, "decision": decision, "reason": reason}
-    journal.record(folder, sid, fields)
+    with guard:
+        journal.record(folder, sid, fields)
     return gate.instructions(folder, sid)
 
 

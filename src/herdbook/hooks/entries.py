@@ -54,17 +54,17 @@ def fields(event: dict[str, Any]) -> dict[str, str]:
 
 
 def headline(found: dict[str, str], sid: str) -> str | None:
-    """The line in log.md, for the events that have one."""
+    """The line in log.md, for the events that have one. `sid` is as it should be shown."""
     clock = "%H:%M"
     match found["event"]:
         case "session_start":
-            clock, text = "%Y-%m-%d %H:%M", f"SESSION {sid[:8]} started ({found['source']})"
+            clock, text = "%Y-%m-%d %H:%M", f"SESSION {sid} started ({found['source']})"
         case "user_prompt":
-            text = f"PROMPT: [{sid[:8]}] {found['prompt'].strip()[:120]}"
+            text = f"PROMPT: [{sid}] {found['prompt'].strip()[:120]}"
         case "pre_compact":
-            text = f"COMPACT: session {sid[:8]}"
+            text = f"COMPACT: session {sid}"
         case "session_end":
-            text = f"SESSION {sid[:8]} ended"
+            text = f"SESSION {sid} ended"
         case _:
             return None
     # Control characters would act on the terminal that shows the log.
@@ -73,8 +73,9 @@ def headline(found: dict[str, str], sid: str) -> str | None:
 
 
 def is_headline_of(line: bytes, sid: str) -> bool:
-    starts = ("SESSION {} ", "PROMPT: [{}]", "COMPACT: session {}")
-    return line.partition(b"] ")[2].startswith(tuple(s.format(sid[:8]).encode() for s in starts))
+    starts = ("SESSION {} ", "PROMPT: [{}]", "COMPACT: session {}\n")
+    text = line.partition(b"] ")[2].rstrip() + b"\n"
+    return text.startswith(tuple(start.format(sid).encode() for start in starts))
 
 
 def _summary(tool: str, arguments: object) -> str:

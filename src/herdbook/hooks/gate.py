@@ -8,7 +8,7 @@ import re
 import time
 
 from herdbook.sessions import markers
-from herdbook.sessions.folder import opt_out_markers, session_file
+from herdbook.sessions.folder import file_name, opt_out_markers, session_file
 
 # One shell command: outside quotes no operator or comment, and nowhere a substitution.
 _PLAIN_NOTE = (
@@ -42,7 +42,7 @@ def lets_through(tool: str, arguments: object, folder: str, sid: str, cwd: str) 
 
 def instructions(folder: str, sid: str) -> str:
     today = time.strftime("%Y-%m-%d")
-    path = os.path.join(folder, "sessions", f"{today}-{sid[:8]}.md")
+    path = os.path.join(folder, "sessions", f"{today}-{file_name(sid)}.md")
     return (
         f"herdbook: session {sid} has no session file yet. Before other work, do one of these:\n"
         f'- Call the `session_note` tool with `session_id` "{sid}" and `intent`, a sentence on '

@@ -6,7 +6,15 @@ import os
 import time
 
 from herdbook.hooks import entries
-from herdbook.sessions.folder import POINTERS, write_text
+from herdbook.sessions.folder import (
+    POINTERS,
+    file_name,
+    id_in,
+    label,
+    make_way,
+    short_forms,
+    write_text,
+)
 
 LOG_BYTES = 1_000_000
 
@@ -19,9 +27,13 @@ class _Lock:
     """Gives False if another process holds on too long: a stopped one must not stall the rest."""
 
     def __init__(self, folder: str) -> None:
-        self._descriptor = os.open(os.path.join(folder, ".log.lock"), _OPEN, 0o600)
+        self._path, self._descriptor = os.path.join(folder, ".log.lock"), -1
 
     def __enter__(self) -> bool:
+        try:
+            self._descriptor = _open(self._path)
+        except OSError:
+            return False
         deadline = time.monotonic() + _LOCK_SECONDS
         while time.monotonic() < deadline:
             try:
@@ -34,7 +46,8 @@ class _Lock:
         return False
 
     def __exit__(self, *_: object) -> None:
-        os.close(self._descriptor)
+        if self._descriptor >= 0:
+            os.close(self._descriptor)
 
 
 def record(folder: str, sid: str, fields: dict[str, str]) -> None:
@@ -43,22 +56,55 @@ def record(folder: str, sid: str, fields: dict[str, str]) -> None:
     line = {"timestamp": stamp, "event": fields["event"], "session_id": sid, **fields}
     log = os.path.join(folder, "log.md")
     with _Lock(folder) as alone:
-        _append(_raw(folder, sid), json.dumps(line, separators=(",", ":")))
-        headline = entries.headline(fields, sid)
-        if headline and _append(log, headline) > LOG_BYTES and alone:
-            _replace(log, _read(log)[-LOG_BYTES // 2 :].partition(b"\n")[2])
+        try:
+            _append(_raw(folder, file_name(sid)), json.dumps(line, separators=(",", ":")))
+        finally:
+            headline = entries.headline(fields, label(sid))
+            if headline and _append(log, headline) > LOG_BYTES and alone:
+                _replace(log, _read(log)[-LOG_BYTES // 2 :].partition(b"\n")[2])
 
 
 def erase(folder: str, sid: str) -> None:
     """Take back what was logged before an opt-out, which includes the prompt that asked for it."""
-    if not os.path.exists(raw := _raw(folder, sid)):
+    forms = short_forms(folder, sid)
+    shown = {label(sid), *forms}
+    names = (file_name(sid), sid, *(form for form in forms if not sid.startswith(form)))
+    raws = {_raw(folder, name) for name in names}
+    if not any(map(os.path.isfile, raws)):
         return
     log = os.path.join(folder, "log.md")
     with _Lock(folder) as alone:
-        if alone:
-            lines = _read(log).splitlines(keepends=True)
-            _replace(log, b"".join(x for x in lines if not entries.is_headline_of(x, sid)))
-            os.unlink(raw)
+        if not alone:
+            return
+        try:
+            spared = _headlines_of_others(folder, shown, raws)
+            kept = [
+                line
+                for line in _read(log).splitlines(keepends=True)
+                if not any(entries.is_headline_of(line, name) for name in shown)
+                or line.partition(b"] ")[2].strip() in spared
+            ]
+            _replace(log, b"".join(kept))
+        finally:
+            for raw in filter(os.path.isfile, raws):
+                os.unlink(raw)
+
+
+def _headlines_of_others(folder: str, shown: set[str], own: set[str]) -> set[bytes]:
+    """The lines, without their times, of other sessions that log.md shows by the same name."""
+    found = set()
+    for entry in list(os.scandir(os.path.join(folder, "raw"))):
+        other = id_in(entry.name.removesuffix(".jsonl"))
+        names = shown.intersection((label(other), *short_forms(folder, other)))
+        if not names or entry.path in own or not entry.is_file() or not os.access(entry, os.W_OK):
+            continue
+        for line in _read(entry.path).splitlines():
+            try:
+                texts = [entries.headline(json.loads(line), name) for name in names]
+            except (ValueError, LookupError, TypeError, AttributeError):
+                continue  # A torn line.
+            found |= {text.partition("] ")[2].encode(errors="replace") for text in texts if text}
+    return found
 
 
 def expire(folder: str, days: int) -> None:
@@ -66,7 +112,7 @@ def expire(folder: str, days: int) -> None:
     oldest = time.time() - days * 86400
     for name, suffix in (("raw", ".jsonl"), (".active", ""), (POINTERS, "")):
         inside = os.path.join(folder, name)
-        if os.path.realpath(inside) != inside:
+        if os.path.realpath(inside) != inside or not os.access(inside, os.R_OK | os.X_OK):
             continue  # Behind a link may be files that are not ours.
         for entry in list(os.scandir(inside)):
             try:
@@ -76,13 +122,21 @@ def expire(folder: str, days: int) -> None:
                 continue  # Another session was quicker.
 
 
-def _raw(folder: str, sid: str) -> str:
-    return os.path.join(folder, "raw", f"{sid}.jsonl")
+def _raw(folder: str, name: str) -> str:
+    return os.path.join(folder, "raw", f"{name}.jsonl")
+
+
+def _open(path: str) -> int:
+    try:
+        return os.open(path, _OPEN, 0o600)
+    except IsADirectoryError:
+        make_way(path)
+        return os.open(path, _OPEN, 0o600)
 
 
 def _append(path: str, line: str) -> int:
     """Add the line in one write, and return the file's size."""
-    with open(os.open(path, _OPEN, 0o600), "ab") as file:
+    with open(_open(path), "ab") as file:
         size = file.tell()
         # A line that a crash tore must not swallow this one.
         torn = size and os.pread(file.fileno(), 1, size - 1) != b"\n"
@@ -90,7 +144,7 @@ def _append(path: str, line: str) -> int:
 
 
 def _read(path: str) -> bytes:
-    with open(os.open(path, _OPEN, 0o600), "rb") as file:
+    with open(_open(path), "rb") as file:
         return file.read()
 
 

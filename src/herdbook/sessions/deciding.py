@@ -31,6 +31,11 @@ def read_whole(path: str) -> str:
         return ""
     except UnicodeDecodeError:
         raise InvalidError(f"{path} is not UTF-8. Save it as UTF-8 and try again.") from None
+    except OSError as error:
+        raise InvalidError(
+            f"{path} cannot be read: {error.strerror}. Make it a readable file, or move it away, "
+            "and try again."
+        ) from None
 
 
 def find_old(actor: Actor, folder: str, words: str, new: str) -> StandingDecision | None:

@@ -17,7 +17,7 @@ _START = re.compile(r"(?:\[(\d{4}-\d\d-\d\d)[^\]]*\]\s*|(?=Y:))(?:Previously:\s*
 _STRUCK = re.compile(r"~~(.*)~~.*")
 _TRAILERS = (
     re.compile(r"(?<!\w)Memory:\s*(mem_\w+)\.?$", re.I),
-    re.compile(r"(?<!\w)Session:\s*([A-Za-z0-9-]+)\.?$"),
+    re.compile(r"(?<!\w)Session:\s*([A-Za-z0-9_.+-]+?)\.?$"),
     re.compile(r"(?<!\w)Confidence:\s*(high|medium|low)\.?$", re.I),
 )
 
@@ -104,7 +104,7 @@ def parse(markdown: str) -> list[Decision]:
 
 
 def standing(folder: str | Path) -> list[Decision]:
-    """Raises `InvalidError` if decisions.md is not UTF-8."""
+    """Raises `InvalidError` if decisions.md cannot be read."""
     return [one for one in parse(read_text(Path(folder, "decisions.md"))) if not one.superseded]
 
 

@@ -1,16 +1,22 @@
 """index.md and topics.md, made from the session files. Lines that a person added stay."""
 
 import re
+from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from urllib.parse import quote
 
-from herdbook.model.frontmatter import with_lf
+from herdbook.model.errors import InvalidError
+from herdbook.model.frontmatter import decode, with_lf
 from herdbook.model.text import counted, one_line
 from herdbook.sessions import reading
 from herdbook.sessions.decisions import standing
+from herdbook.sessions.folder import make_way
 from herdbook.sessions.locking import locked, write
 from herdbook.sessions.reading import Session
+from herdbook.store.files import read_if_present
 
 _ENTRY = re.compile(r"[-*+] \[(.*?)\]\(sessions/.*?\.md\)(?::.*)?")
 _COUNTS = re.compile(r"> (.*) — [\d,]+ sessions?, [\d,]+ active decisions?\s*")
@@ -89,15 +95,16 @@ def _entry(session: Session, tags: str = "") -> str:
 
 def _index(old: str, folder: Path, sessions: list[Session], unread: set[str]) -> str:
     sections = _split(old if old.strip() else _NEW_INDEX)
-    top = sections[0].lines
-    decisions = counted(len(standing(folder)), "active decision")
-    counts = f"{counted(len(sessions) + len(unread), 'session')}, {decisions}"
-    for number, (line, _) in enumerate(top):
-        if found := _COUNTS.fullmatch(line):
-            top[number] = (f"> {found[1]} — {counts}", False)
-            break
-    else:
-        top += [("", False), (f"> {one_line(folder.resolve().parent.name)} — {counts}", False)]
+    with suppress(InvalidError):  # Without decisions.md, the counts stay as they are.
+        decisions = counted(len(standing(folder)), "active decision")
+        counts = f"{counted(len(sessions) + len(unread), 'session')}, {decisions}"
+        top = sections[0].lines
+        for number, (line, _) in enumerate(top):
+            if found := _COUNTS.fullmatch(line):
+                top[number] = (f"> {found[1]} — {counts}", False)
+                break
+        else:
+            top += [("", False), (f"> {one_line(folder.resolve().parent.name)} — {counts}", False)]
     recent = next((section for section in sections if section.key == "recent"), None)
     if recent is None:
         sections.insert(1, recent := _Section("## Recent"))
@@ -125,17 +132,43 @@ def _topics(old: str, sessions: list[Session], unread: set[str]) -> str:
     return _join(kept)
 
 
+def _renew(path: Path, made_from: Callable[[str], str]) -> None:
+    make_way(str(path))
+    stored = read_if_present(path) or b""
+    # A crash leaves NULs, or the start of a line. Neither is something that a person added.
+    kept = stored.rstrip(b"\0")
+    if torn := kept.rpartition(b"\n")[2]:
+        fresh = made_from("").encode(errors="backslashreplace")
+        if fresh.startswith(kept):
+            kept = b""
+        elif any(line.startswith(torn) for line in fresh.split(b"\n")):
+            kept = kept.removesuffix(torn)
+    old = decode(kept)
+    new = made_from(old.replace("\0", ""))
+    if new != with_lf(old) or kept != stored:
+        write(path, new.replace("\n", "\r\n") if "\r\n" in old else new)
+
+
 def refresh(folder: str | Path) -> None:
-    """Raises `InvalidError`, and changes nothing, if one of the shared files is not UTF-8."""
-    folder = Path(folder)
+    """Raises `InvalidError` if a file had to be left as it is. The other one is still made."""
+    if problems := refresh_each(folder):
+        raise InvalidError(" ".join(problems))
+
+
+def refresh_each(folder: str | Path) -> list[str]:
+    """Returns a sentence for each file that had to be left as it is."""
+    folder, problems = Path(folder), []
     with locked(folder):
         sessions, _ = reading.load_all(folder, brief=True)
         # A file that cannot be read keeps the entries that it has.
         unread = set(reading.stems(folder)) - {session.stem for session in sessions}
-        index, topics = (reading.read_text(folder / name) for name in ("index.md", "topics.md"))
-        for name, old, new in (
-            ("index.md", index, _index(index, folder, sessions, unread)),
-            ("topics.md", topics, _topics(topics, sessions, unread)),
+        for name, made_from in (
+            ("index.md", partial(_index, folder=folder, sessions=sessions, unread=unread)),
+            ("topics.md", partial(_topics, sessions=sessions, unread=unread)),
         ):
-            if new != with_lf(old):
-                write(folder / name, new.replace("\n", "\r\n") if "\r\n" in old else new)
+            try:
+                _renew(folder / name, made_from)
+            except (OSError, InvalidError) as error:
+                cause = error.strerror if isinstance(error, OSError) else error.message
+                problems.append(f"{folder / name} is out of date: {cause}. Delete it to renew it.")
+    return problems

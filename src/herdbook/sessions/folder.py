@@ -10,8 +10,17 @@ NAME = ".claude-sessions"
 # A file for each session, which names its session file. It is a hint, checked at every use.
 POINTERS = ".pointers"
 
+# An empty file for each id that was given whole, and so is the short form of no other.
+_WHOLE = ".ids"
+
 _FRONTMATTER_BYTES = 16384
 _LONGEST_ID = 128
+_SHORT_ID = 8
+_IN_IDS = frozenset("abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_.+")
+# A remainder serves as a digest, as hashlib is slow to import. Nobody gains by a collision.
+_MODULUS = 0x9E3779B97F4A7C55
+# A pointer that dates a search in vain. An empty one may be a damaged one.
+_NOWHERE = "none/"
 # Seconds: one for the search itself, and two for file systems with coarse times.
 _CLOCK_SLACK = 3
 
@@ -27,7 +36,35 @@ def write_text(path: str, text: str) -> None:
     draft = os.path.join(parent, f".{name}.{os.urandom(4).hex()}")
     with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb") as file:
         file.write(text.encode(errors="replace"))
-    os.replace(draft, path)
+    try:
+        make_way(path)
+        os.replace(draft, path)
+    except OSError:
+        os.unlink(draft)
+        raise
+
+
+def make_way(path: str) -> None:
+    """Move a folder that stands where a file belongs."""
+    if os.path.isdir(path) and not os.path.islink(path):
+        set_aside(path)
+
+
+def make_folder(path: str) -> None:
+    """Create a folder, even where a file stands."""
+    if not os.path.isdir(path):
+        if os.path.isfile(path) or os.path.islink(path):
+            set_aside(path)
+        os.makedirs(path, exist_ok=True)
+
+
+def set_aside(path: str) -> None:
+    """What is in the way is not ours to delete, so it gets a hidden name."""
+    parent, name = os.path.split(path)
+    try:
+        os.rename(path, os.path.join(parent, f".{name}.damaged-{os.urandom(4).hex()}"))
+    except FileNotFoundError:
+        return  # Another session was quicker.
 
 
 def checkout(start: str) -> tuple[str, str] | None:
@@ -60,23 +97,84 @@ def locate(start: str) -> str:
 def ensure(path: str) -> None:
     """Create what is missing of the folder. It ignores itself, so no file of the user's changes."""
     ignore = os.path.join(path, ".gitignore")
-    if not os.path.lexists(ignore):
+    if not _head(ignore, 64).strip(b"\0"):
         os.makedirs(path, exist_ok=True)
         write_text(ignore, "*\n")
     for name in ("sessions", "raw", ".active", ".opt-out", POINTERS):
-        if not os.path.isdir(inside := os.path.join(path, name)):
-            os.makedirs(inside, exist_ok=True)
+        make_folder(os.path.join(path, name))
 
 
 def clean_id(session_id: object) -> str:
-    """The id in a form that is safe as a file name."""
-    kept = (c for c in str(session_id or "") if c.isascii() and (c.isalnum() or c == "-"))
-    return "".join(kept)[:_LONGEST_ID] or "unknown"
+    """The id's canonical form: itself if it is plain, or else its letters and a digest of it."""
+    text = " ".join(str(session_id or "").split())
+    if not any(map(str.isalnum, text)):
+        return "unknown"
+    if len(text) <= _LONGEST_ID and text[0] != "." and _IN_IDS.issuperset(text):
+        return text
+    if not text.isascii():
+        from unicodedata import normalize
+
+        text = normalize("NFC", text)
+    digest = int.from_bytes(b"\1" + text.encode(errors="surrogatepass")) % _MODULUS
+    return f"{_letters(text)[:100]}+{digest:016x}"
+
+
+def _letters(text: str) -> str:
+    return "".join(c for c in text if c.isascii() and (c.isalnum() or c == "-"))
+
+
+def file_name(sid: str) -> str:
+    """It says which letters are capitals, for disks that ignore case."""
+    if sid == sid.lower():
+        return sid
+    return f"{sid}={sum(1 << at for at, c in enumerate(sid) if c.isupper()):x}"
+
+
+def id_in(name: str) -> str:
+    """The inverse of `file_name`."""
+    return clean_id(name.partition("=")[0])
+
+
+def is_uuid(sid: str) -> bool:
+    return [len(part) for part in sid.split("-")] == [8, 4, 4, 4, 12]
+
+
+def label(sid: str) -> str:
+    """For the eye: the start of a random id is enough, but not that of a chosen one."""
+    start = sid.partition("-")[0]
+    is_hex = len(start) == _SHORT_ID and not start.strip("0123456789abcdef") and not start.isdigit()
+    return start if is_hex or is_uuid(sid) else sid
+
+
+def note_whole(folder: str, sid: str) -> None:
+    """Keep a longer id from taking this one's files for its own."""
+    if is_uuid(sid) or os.path.lexists(path := os.path.join(folder, _WHOLE, file_name(sid))):
+        return
+    try:
+        make_folder(os.path.dirname(path))
+        write_text(path, "")
+    except OSError:
+        return  # It only tells look-alikes apart.
+
+
+def short_forms(folder: str, sid: str) -> list[str]:
+    """What older files and other tools have for this id: its letters, or the first 8 of them."""
+    if is_uuid(sid):
+        return [label(sid)]
+    letters = _letters(sid.rpartition("+")[0] if sid[-17:-16] == "+" else sid)
+    return [
+        form
+        for form in dict.fromkeys((letters, letters[:_SHORT_ID]))
+        if form and form != sid
+        if not os.path.lexists(os.path.join(folder, _WHOLE, file_name(form)))
+    ]
 
 
 def opt_out_markers(folder: str, sid: str) -> list[str]:
+    """The first is the one to advise."""
     sid = clean_id(sid)
-    return [os.path.join(folder, ".opt-out", name) for name in (sid, sid[:8])]
+    names = dict.fromkeys((file_name(sid), sid, *short_forms(folder, sid)))
+    return [os.path.join(folder, ".opt-out", name) for name in names]
 
 
 def is_opted_out(folder: str, sid: str) -> bool:
@@ -84,23 +182,42 @@ def is_opted_out(folder: str, sid: str) -> bool:
 
 
 def session_file(folder: str, sid: str) -> str | None:
-    """The path of the file whose frontmatter `session_id` is `sid` or its first 8 characters."""
+    """The file whose `session_id` is `sid`, or else a short form that no other session uses."""
     sid = clean_id(sid)
+    forms = short_forms(folder, sid)
     sessions = os.path.join(folder, "sessions", "")
-    pointer = os.path.join(folder, POINTERS, sid)
-    if (name := os.path.basename(read_text(pointer))) and _is_of(sessions + name, sid):
+    pointer = os.path.join(folder, POINTERS, file_name(sid))
+    hint = read_text(pointer)
+    if (name := os.path.basename(hint)) and _id_of(sessions + name) in (sid, *forms):
         return sessions + name
     started = time.monotonic()
-    # An empty pointer dates a search that found nothing: only files changed since need reading.
-    since = 0 if name else _changed(pointer) - _CLOCK_SLACK
-    names = sorted(_changed_files(sessions, since), reverse=True)
-    found = next((sessions + name for name in names if _is_of(sessions + name, sid)), "")
+    # After a search in vain, only the files that have changed since need reading.
+    since = _changed(pointer) - _CLOCK_SLACK if hint == _NOWHERE else 0
+    names, found = sorted(_changed_files(sessions, since), reverse=True), ""
+    clue = label(sid) if is_uuid(sid) else ""
+    for name in names:
+        if (given := _id_of(sessions + name, clue)) == sid:
+            found = name
+            break
+        if not found and given in forms and not _is_taken(folder, name, given, sid):
+            found = name
     if found or (names and time.monotonic() - started < 1):
         try:  # noqa: SIM105 (contextlib is slow to import)
-            write_text(pointer, os.path.basename(found))
+            write_text(pointer, found or _NOWHERE)
         except OSError:
             pass  # A folder that `ensure` never saw is only read.
-    return found or None
+    return sessions + found if found else None
+
+
+def _is_taken(folder: str, name: str, form: str, sid: str) -> bool:
+    """Whether only other sessions have found this file by its short form."""
+    pointers = os.path.join(folder, POINTERS, "")
+    try:
+        alike = [other for other in os.listdir(pointers) if _letters(other).startswith(form)]
+    except OSError:
+        return False
+    users = {id_in(other) for other in alike if read_text(pointers + other) == name}
+    return bool(users) and users.isdisjoint((sid, label(sid), _letters(sid)))
 
 
 def _changed_files(sessions: str, since: float) -> list[str]:
@@ -123,20 +240,21 @@ def _changed(path: str, inside: int | None = None) -> float:
         return 0
 
 
-def _is_of(path: str, sid: str) -> bool:
+def _id_of(path: str, clue: str = "") -> str | None:
+    """A session file's id. One that lacks `clue` is not parsed."""
     head = _head(path, _FRONTMATTER_BYTES)
-    if sid[:8].encode() not in head:
-        return False
+    if clue.encode() not in head:
+        return None
     lines = head.decode(errors="replace").removeprefix("\ufeff").lstrip().splitlines()
-    if lines[0].rstrip() != "---":
-        return False
+    if not lines or lines[0].rstrip() != "---":
+        return None
     for line in lines[1:]:
         key, _, value = line.partition(":")
         if key.rstrip() == "session_id":
-            return scalar(value) in (sid, sid[:8])
+            return clean_id(given) if (given := scalar(value)) else None
         if line.rstrip() == "---":
             break
-    return False
+    return None
 
 
 def scalar(value: str) -> str:
@@ -151,10 +269,12 @@ def _head(path: str, size: int) -> bytes:
             return os.read(descriptor, size)
         finally:
             os.close(descriptor)
-    except OSError:
+    except (OSError, ValueError):  # A damaged pointer may put a NUL in the path.
         return b""
 
 
 def _pointed_to(file: str, prefix: str = "") -> str | None:
     target = os.fsdecode(_head(file, 8192)).removeprefix(prefix).strip()
-    return os.path.realpath(os.path.join(os.path.dirname(file), target)) if target else None
+    if not target or "\0" in target:
+        return None
+    return os.path.realpath(os.path.join(os.path.dirname(file), target))

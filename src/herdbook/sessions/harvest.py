@@ -27,7 +27,7 @@ from herdbook.sessions.decisions import Decision
 from herdbook.sessions.note_file import Page
 
 # A ledger for each session file says which lines are done, so that a decision that was
-# reversed or forgotten since does not come back.
+# reversed or forgotten since does not come back. What it has lost, decisions.md tells.
 _LEDGERS = ".harvested"
 _RECENT = timedelta(days=7)
 # A session's start waits for `harvest_pending`; what is left over waits for the next one.
@@ -51,7 +51,7 @@ def harvest(actor: Actor, folder: str, sid: str) -> Harvest:
     with locking.locked(folder):
         done = harvest_locked(actor, folder, path, {})
     if done.new:
-        derived.refresh(folder)
+        done.warnings += derived.refresh_each(folder)
     return done
 
 
@@ -71,7 +71,7 @@ def harvest_pending(actor: Actor, folder: str) -> Harvest:
         if time.monotonic() > stop:
             break
     if total.new:
-        derived.refresh(folder)
+        total.warnings += derived.refresh_each(folder)
     return total
 
 
@@ -93,10 +93,17 @@ def harvest_locked(
     sid = folders.clean_id(page.get("session_id"))
     dated = re.match(r"\d{4}-\d\d-\d\d", day or page.get("date"))
     day = dated[0] if dated else date.today().isoformat()
-    entries = decisions.parse(deciding.read_whole(os.path.join(folder, "decisions.md")))
-    struck = [one.text for one in entries if one.superseded and one.session_id == sid[:8]]
-    for line, text, words in [] if is_opted_out(folder, sid) else _work(page):
+    work = [] if is_opted_out(folder, sid) else _work(page)
+    entries = []
+    if any(_key(line) not in ledger.lines for line, _, _ in work):
+        entries = decisions.parse(deciding.read_whole(os.path.join(folder, "decisions.md")))
+    ids = (sid, *folders.short_forms(folder, sid))
+    own = [one for one in entries if one.session_id in ids]
+    struck = [one.text for one in own if one.superseded]
+    for line, text, words in work:
         key = _key(line)
+        if key not in ledger.lines and (id := _entered(text, words, own, entries)):
+            ledger.lines[key] = NotedDecision(id=id, text=text, reversed=None, may_reverse=[])
         if key not in ledger.lines:
             if not words and any(wording.same(text, old) for old in struck):
                 continue
@@ -106,7 +113,7 @@ def harvest_locked(
                 date=day,
                 text=text,
                 confidence=level[1].lower() if level else "",
-                session_id=sid[:8],
+                session_id=sid,
             )
             try:
                 ledger.lines[key] = _record(actor, folder, decision, line, words, done.warnings)
@@ -124,6 +131,22 @@ def harvest_locked(
     ledger.stamp = stamp
     _save(folder, path, ledger)
     return done
+
+
+def _entered(
+    text: str, names: list[str], own: list[Decision], entries: list[Decision]
+) -> str | None:
+    """The memory that a line became, if decisions.md shows that its work is done."""
+    id = next((one.memory_id for one in own if wording.same(one.text, text)), None)
+    if not id or not names:
+        return id
+    others = [one for one in entries if not wording.same(one.text, text)]
+    for words in names:
+        named = [one for one in others if one.memory_id == words]
+        named = named or [others[at] for at in wording.named_by(words, [o.text for o in others])]
+        if named:
+            return id if all(one.superseded for one in named) else None
+    return None
 
 
 def _record(
@@ -162,10 +185,13 @@ def _work(page: Page) -> list[tuple[str, str, list[str]]]:
 
 
 def is_opted_out(folder: str, sid: str) -> bool:
-    """A file or a caller may give only 8 characters of an id whose marker has them all."""
+    """A file or a caller may give only a short form of an id whose marker has all of it."""
     with suppress(OSError):
-        return any(name[:8] == sid[:8] for name in os.listdir(os.path.join(folder, ".opt-out")))
-    return False
+        for name in os.listdir(os.path.join(folder, ".opt-out")):
+            whole = folders.id_in(name)
+            if sid in (whole, folders.label(whole), *folders.short_forms(folder, whole)):
+                return True
+    return folders.is_opted_out(folder, sid)
 
 
 def _pending(folder: str) -> list[str]:
@@ -194,11 +220,11 @@ def _ledger_path(folder: str, path: str) -> str:
 
 
 def _load(folder: str, path: str) -> _Ledger:
-    with suppress(FileNotFoundError, ValueError, msgspec.DecodeError):
+    with suppress(OSError, ValueError, msgspec.DecodeError):
         return msgspec.json.decode(Path(_ledger_path(folder, path)).read_bytes(), type=_Ledger)
     return _Ledger()
 
 
 def _save(folder: str, path: str, ledger: _Ledger) -> None:
-    os.makedirs(os.path.join(folder, _LEDGERS), exist_ok=True)
-    locking.write(_ledger_path(folder, path), msgspec.json.encode(ledger).decode())
+    with suppress(OSError):
+        locking.write(_ledger_path(folder, path), msgspec.json.encode(ledger).decode())

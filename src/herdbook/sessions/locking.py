@@ -5,6 +5,7 @@ from contextlib import AbstractContextManager
 from functools import cache
 from pathlib import Path
 
+from herdbook.sessions.folder import make_folder, make_way
 from herdbook.store.files import replace
 from herdbook.store.lock import Lock
 
@@ -18,12 +19,15 @@ def _lock(folder: str) -> Lock:
 def locked(folder: str | Path, timeout: float = 10) -> AbstractContextManager[None]:
     """Re-entrant. Raises `BusyError` after `timeout` seconds."""
     os.makedirs(folder, exist_ok=True)
+    for name in (".lock", ".lock-next"):
+        make_way(os.path.join(folder, name))
     return _lock(os.path.realpath(folder)).held(timeout)
 
 
 def write(path: str | Path, text: str | bytes) -> None:
     """A reader sees the old file or the new one, even after a crash."""
     path = Path(path)
-    path.parent.mkdir(parents=True, exist_ok=True)
+    make_folder(str(path.parent))
+    make_way(str(path))
     data = text.encode(errors="backslashreplace") if isinstance(text, str) else text
     replace(path, data, path.parent)

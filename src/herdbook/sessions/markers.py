@@ -4,7 +4,8 @@ import json
 import os
 import time
 
-from herdbook.sessions.folder import checkout, clean_id, is_opted_out, read_text, write_text
+from herdbook.sessions import folder as folders
+from herdbook.sessions.folder import checkout, is_opted_out, read_text, write_text
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -25,7 +26,8 @@ def touch(folder: str, sid: str, cwd: str) -> None:
 
 
 def remove(folder: str, sid: str) -> None:
-    if os.path.lexists(path := _path(folder, sid)):
+    folders.make_way(path := _path(folder, sid))
+    if os.path.lexists(path):
         os.unlink(path)
 
 
@@ -36,8 +38,8 @@ def live(folder: str) -> "list[dict[str, Any]]":
     except OSError:
         return []
     found: list[dict[str, Any]] = []
-    for sid in names:
-        path = _path(folder, sid)
+    for name in (name for name in names if name[0] != "."):
+        sid, path = folders.id_in(name), os.path.join(folder, ".active", name)
         try:
             seen = os.stat(path).st_mtime
             if time.time() - seen > STALE_SECONDS or is_opted_out(folder, sid):
@@ -59,4 +61,4 @@ def branch(cwd: str) -> str:
 
 
 def _path(folder: str, sid: str) -> str:
-    return os.path.join(folder, ".active", clean_id(sid))
+    return os.path.join(folder, ".active", folders.file_name(folders.clean_id(sid)))

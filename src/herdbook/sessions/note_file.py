@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from datetime import datetime
 
 from herdbook.model.errors import InvalidError
-from herdbook.sessions.folder import scalar
+from herdbook.sessions.folder import is_uuid, scalar
 
 # Each section's heading, and the others that it goes by.
 _SECTIONS = {
@@ -28,9 +28,9 @@ class Page:
         self._newline = "\r\n" if "\r\n" in text else "\n"
 
     @classmethod
-    def new(cls, id8: str, now: datetime) -> "Page":
+    def new(cls, sid: str, now: datetime) -> "Page":
         # Quoted where YAML would read a number.
-        id = id8 if re.fullmatch(r"[0-9a-f]*[acdf][0-9a-f]*", id8) else json.dumps(id8)
+        id = sid if is_uuid(sid) and re.fullmatch(r"[0-9a-f-]+", sid) else json.dumps(sid)
         return cls(
             f'---\nsession_id: {id}\ndate: {now:%Y-%m-%d}\nstart_time: "{now:%H:%M}"\n'
             'tags: []\nstatus: active\nsummary: ""\n---\n'

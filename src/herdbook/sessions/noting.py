@@ -3,7 +3,9 @@
 import os
 import re
 from collections.abc import Mapping
+from contextlib import suppress
 from datetime import datetime
+from itertools import chain, count
 
 from herdbook.model.errors import InvalidError
 from herdbook.model.notes import NoteResult
@@ -25,18 +27,21 @@ def note(actor: Actor, start: str | None, own_id: str, given: Mapping[str, objec
         )
     _ = actor.project  # Raises for a project folder that does not exist.
     folder = folders.locate(start or os.environ.get("CLAUDE_PROJECT_DIR") or os.getcwd())
+    folders.ensure(folder)
+    sid = _unabridged(folder, sid)
+    folders.note_whole(folder, sid)
     if harvest.is_opted_out(folder, sid):
         notice = "This session has opted out, so nothing was saved."
         return NoteResult(session_id=sid, path=None, decisions=[], warnings=[notice])
 
-    folders.ensure(folder)
     now = datetime.now()
     choices = [*note.decisions, *(reversal.new for reversal in note.reversals)]
     topics = {choice.text: choice.topic for choice in choices if choice.topic}
     with locking.locked(folder):
         path = folders.session_file(folder, sid)
         before = deciding.read_whole(path) if path else ""
-        page = Page(before) if path else Page.new(sid[:8], now)
+        page = Page(before) if path else Page.new(sid, now)
+        warnings = _claim(page, sid)
         for reversal in note.reversals:
             if reversal.line not in page.items("Reversals"):
                 # An unknown id or doubtful words refuse the note before any of it is saved.
@@ -49,7 +54,7 @@ def note(actor: Actor, start: str | None, own_id: str, given: Mapping[str, objec
         if page.text() != before:
             locking.write(path, page.text())
         done = harvest.harvest_locked(actor, folder, path, topics, f"{now:%Y-%m-%d}")
-    derived.refresh(folder)
+    warnings += done.warnings + derived.refresh_each(folder)
 
     lines = [*(one.text for one in note.decisions), *(one.line for one in note.reversals)]
     noted = {one.id: one for line in lines if (one := done.recorded.get(line))}
@@ -57,8 +62,32 @@ def note(actor: Actor, start: str | None, own_id: str, given: Mapping[str, objec
         session_id=sid,
         path=path,
         decisions=list(noted.values()),
-        warnings=list(dict.fromkeys(done.warnings)),
+        warnings=list(dict.fromkeys(warnings)),
     )
+
+
+def _unabridged(folder: str, sid: str) -> str:
+    """Lists show a UUID by its first 8 digits, so a caller may give just those."""
+    if not re.fullmatch(r"[0-9a-f]{8}", sid) or folders.session_file(folder, sid):
+        return sid
+    known = {session.session_id for session in reading.load_all(folder, brief=True)[0]}
+    fitting = sorted(id for id in known if folders.label(id) == sid)
+    if len(fitting) > 1:
+        raise InvalidError(
+            f"`{sid}` begins several ids: {', '.join(fitting[:5])}. Give the whole one.",
+            field="session_id",
+        )
+    return fitting[0] if fitting else sid
+
+
+def _claim(page: Page, sid: str) -> list[str]:
+    """Put the whole id in a file that has a short form, so that no look-alike shares it."""
+    if (short := folders.clean_id(page.get("session_id"))) == sid:
+        return []
+    with suppress(InvalidError):  # Its frontmatter is not closed.
+        page.set("session_id", sid)
+    notice = f"This continues the file of `{short}`, which was taken as short for `{sid}`."
+    return [] if folders.is_uuid(sid) else [notice]
 
 
 def _fill(page: Page, note: Note, time: str) -> None:
@@ -79,8 +108,8 @@ def _fill(page: Page, note: Note, time: str) -> None:
 
 def _new_path(folder: str, sid: str, note: Note, now: datetime) -> str:
     words = re.findall(r"[a-z0-9]+", (note.intent or note.summary or "").lower())
-    slug = "-".join(words[:5])[:40].rstrip("-") or f"session-{sid[:8].lower()}"
+    tag = folders.label(sid).lower()[-40:]
+    slug = "-".join(words[:5])[:40].rstrip("-") or f"session-{tag}"
     stem = os.path.join(folder, "sessions", f"{now:%Y-%m-%d}-{slug}")
-    while os.path.lexists(f"{stem}.md"):
-        stem += f"-{sid[:4].lower()}"
-    return f"{stem}.md"
+    names = chain((stem, f"{stem}-{tag}"), (f"{stem}-{number}" for number in count(2)))
+    return next(f"{name}.md" for name in names if not os.path.lexists(f"{name}.md"))

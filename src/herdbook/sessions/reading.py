@@ -192,11 +192,13 @@ def _bullets(lines: list[tuple[str, bool]], *, nested: bool = False) -> list[str
 
 
 def read_text(path: str | Path) -> str:
-    """A file's text, or nothing if there is no such file. Raises `InvalidError` if not UTF-8."""
+    """A file's text, or nothing if there is no such file. Raises `InvalidError` otherwise."""
     try:
         return decode(Path(path).read_bytes())
-    except FileNotFoundError:
+    except (FileNotFoundError, NotADirectoryError):
         return ""
+    except OSError as error:
+        raise InvalidError(f"{Path(path).name} cannot be read: {error.strerror}.") from None
     except InvalidError as error:
         raise InvalidError(f"{Path(path).name} cannot be read: {error.message}.") from None
 
@@ -218,6 +220,8 @@ def stems(folder: str | Path) -> list[str]:
         names = os.listdir(os.path.join(folder, "sessions"))
     except (FileNotFoundError, NotADirectoryError):
         return []
+    except OSError as error:
+        raise InvalidError(f"{error.filename} cannot be read: {error.strerror}.") from None
     return sorted(name[:-3] for name in names if name.endswith(".md") and name[0] != ".")
 
 

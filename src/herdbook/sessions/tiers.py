@@ -4,6 +4,7 @@ import datetime
 from typing import Literal, TypeAlias
 
 from herdbook.model.text import one_line, utf16_length
+from herdbook.sessions.folder import label
 from herdbook.sessions.reading import Session
 
 Tier: TypeAlias = Literal["hot", "warm", "cold"]
@@ -65,7 +66,7 @@ def _fit(title: str, rows: list[tuple[str, str]], most: int) -> tuple[list[str],
 
 def render(session: Session, tier: Tier, most: int) -> str:
     """At most `most` characters, counted as UTF-16 units. Open items are the last to be cut."""
-    facts = ", ".join(filter(None, (session.start_time, session.session_id, session.status)))
+    facts = ", ".join(filter(None, (session.start_time, label(session.session_id), session.status)))
     title = one_line(f"### {session.stem}" + (f" ({facts})" if facts else ""))
     rows = _rows(session, tier, None)
     lines, kept = _fit(title, rows, most)
