@@ -1,11 +1,18 @@
 """The system `git`, run unattended and aimed only at the repository that the caller names."""
 
 import os
+import re
+import shutil
 import threading
 from collections.abc import Mapping
 
+from herdbook import deadline
 from herdbook.model.errors import UnsupportedError
-from herdbook.process import Finished, run
+from herdbook.process import Finished, Watch, run
+
+# For `repack --geometric`. GIT_CONFIG_COUNT and the branch of an empty remote came in 2.31.
+LEAST_VERSION = (2, 32)
+_versions: dict[tuple[str, int], tuple[int, int]] = {}
 
 # Git exports these to its hooks and drivers, and they beat the working directory.
 # GIT_CONFIG_COUNT stays: it is how CI jobs supply credentials and URL rewrites.
@@ -52,6 +59,7 @@ def git(
     input: bytes | None = None,
     stop: threading.Event | None = None,
     env: Mapping[str, str] | None = None,
+    watch: Watch | None = None,
 ) -> Finished:
     """Run git, with `env` added to a cleaned environment. A failing exit status is not an error.
 
@@ -65,7 +73,13 @@ def git(
     environment = {**inherited, **_UNATTENDED, **(env or {})}
     try:
         return run(
-            ["git", *args], cwd=cwd, env=environment, timeout=timeout, input=input, stop=stop
+            ["git", *args],
+            cwd=cwd,
+            env=environment,
+            timeout=timeout,
+            input=input,
+            stop=stop,
+            watch=watch,
         )
     except (FileNotFoundError, PermissionError) as error:
         if error.filename != "git":  # The working directory is at fault.
@@ -73,3 +87,22 @@ def git(
         raise UnsupportedError(
             "git was not found on PATH. Install git, or add its folder to PATH."
         ) from None
+
+
+def require_version() -> tuple[int, int]:
+    """Git's version. Raises `UnsupportedError` if it is too old. Each program is asked once."""
+    path = shutil.which("git") or ""
+    program = (path, os.stat(path).st_ctime_ns if path else 0)
+    if program not in _versions:
+        said = git("version", cwd="/", timeout=deadline.left(30)).stdout
+        found = re.search(rb"git version (\d+)\.(\d+)[\w.]*", said)
+        if found is None:  # Whatever is wrong, the real command will say it better.
+            return LEAST_VERSION
+        version = int(found[1]), int(found[2])
+        if version < LEAST_VERSION:
+            raise UnsupportedError(
+                f"Syncing needs git {LEAST_VERSION[0]}.{LEAST_VERSION[1]} or later, and {path} is "
+                f"{found[0].decode()}. Install a newer git, put it first on PATH, and try again."
+            )
+        _versions[program] = version
+    return _versions[program]

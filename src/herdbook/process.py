@@ -12,7 +12,7 @@ import threading
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from typing import IO, NamedTuple
+from typing import IO, NamedTuple, Protocol
 
 from herdbook.deadline import Stopped as Stopped
 from herdbook.deadline import stop_event
@@ -39,6 +39,16 @@ class Finished(NamedTuple):
     stderr: bytes
 
 
+class Watch(Protocol):
+    """Follows a child while it runs."""
+
+    def heard(self, text: bytearray) -> None:
+        """The child's standard error has grown to `text`, which may be trimmed in place."""
+
+    def next_wait(self, group: int) -> float:
+        """When to be asked again. Raises `TimeoutError` to give up the process group."""
+
+
 def run(
     argv: Sequence[str | os.PathLike[str]],
     *,
@@ -47,6 +57,7 @@ def run(
     timeout: float,
     input: bytes | None = None,
     stop: threading.Event | None = None,
+    watch: Watch | None = None,
 ) -> Finished:
     """Run `argv` in its own session, and end its whole process group before returning.
 
@@ -76,7 +87,7 @@ def run(
         try:
             inherited.close()
             watchdog.write(b"%d\n" % child.pid)
-            _exchange(child, input or b"", output, limit)
+            _exchange(child, input or b"", output, limit, watch)
         finally:
             _end_group(child, [lifeline.fileno(), *output])
         # No waiting for end of file: a process that left the group may hold the pipes for ever.
@@ -84,6 +95,8 @@ def run(
             with suppress(BlockingIOError):
                 received.extend(os.read(pipe, _PIPE_SIZE))
     stdout, stderr = output.values()
+    if watch:
+        watch.heard(stderr)
     return Finished(child.returncode, bytes(stdout), bytes(stderr))
 
 
@@ -150,10 +163,15 @@ def _exit_notice(child: subprocess.Popen[bytes]) -> Iterator[int]:
 
 
 def _exchange(
-    child: subprocess.Popen[bytes], data: bytes, output: dict[int, bytearray], limit: _Limit
+    child: subprocess.Popen[bytes],
+    data: bytes,
+    output: dict[int, bytearray],
+    limit: _Limit,
+    watch: Watch | None,
 ) -> None:
     """Feed the child and collect its output until it exits."""
     unsent = memoryview(data)
+    _, stderr = output
     with _exit_notice(child) as exited, selectors.DefaultSelector() as selector:
         selector.register(exited, selectors.EVENT_READ)
         for pipe in output:
@@ -163,7 +181,8 @@ def _exchange(
             os.set_blocking(child.stdin.fileno(), False)
             selector.register(child.stdin, selectors.EVENT_WRITE)
         while True:
-            for key, _ in selector.select(limit.next_wait()):
+            wait = limit.next_wait()
+            for key, _ in selector.select(min(wait, watch.next_wait(child.pid)) if watch else wait):
                 if key.fd == exited:
                     return
                 if key.fd in output:
@@ -171,6 +190,8 @@ def _exchange(
                     output[key.fd].extend(chunk)
                     if not chunk:
                         selector.unregister(key.fd)
+                    elif watch and key.fd == stderr:
+                        watch.heard(output[stderr])
                 elif child.stdin is not None and not (unsent := _send(key.fd, unsent)):
                     selector.unregister(key.fd)
                     child.stdin.close()

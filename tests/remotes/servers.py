@@ -2,13 +2,16 @@
 
 import base64
 import getpass
+import math
 import os
 import socket
 import subprocess
 import threading
+import time
 from contextlib import contextmanager, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
+from urllib.parse import urlsplit
 
 
 def program(path, script):
@@ -45,7 +48,7 @@ class Backend(BaseHTTPRequestHandler):
         if server.password and password not in (server.password, *server.readers):
             return self.answer(401, [("WWW-Authenticate", 'Basic realm="git"')])
         if server.status:
-            return self.answer(server.status)
+            return self.answer(server.status, [("Content-Type", "text/plain")], server.text)
         if self.command == "GET" and "receive-pack" in self.path:
             server.before_push()
         path, _, query = self.path.partition("?")
@@ -89,7 +92,7 @@ def http_server(repository):
     with ThreadingHTTPServer(("127.0.0.1", 0), Backend) as server:
         server.root, server.offered, server.readers = repository.parent, [], []
         server.password = server.status = server.moved_to = server.lose_answers = None
-        server.before_push = lambda: None
+        server.before_push, server.text = lambda: None, b""
         server.site = f"http://127.0.0.1:{server.server_port}"
         server.url = f"{server.site}/{repository.name}"
         threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
@@ -97,6 +100,42 @@ def http_server(repository):
             yield server
         finally:
             server.shutdown()
+
+
+class Link:
+    """A slow line to a server on loopback. After `allowance` bytes it carries nothing more."""
+
+    def __init__(self, url):
+        port = urlsplit(url).port
+        self.rate = self.allowance = math.inf
+        self._listener = socket.create_server(("127.0.0.1", 0))
+        self._sockets = [self._listener]
+        self.url = url.replace(f":{port}/", f":{self._listener.getsockname()[1]}/")
+        threading.Thread(target=self._serve, args=[port], daemon=True).start()
+
+    def _serve(self, port):
+        with suppress(OSError):
+            while True:
+                ends = self._listener.accept()[0], socket.create_connection(("127.0.0.1", port))
+                self._sockets += ends
+                for way in (ends, ends[::-1]):
+                    threading.Thread(target=self._carry, args=way, daemon=True).start()
+
+    def _carry(self, source, sink):
+        with suppress(OSError):
+            while data := source.recv(2048):
+                self.allowance -= len(data)
+                if self.allowance < 0:
+                    return
+                time.sleep(len(data) / self.rate)
+                sink.sendall(data)
+            sink.shutdown(socket.SHUT_WR)
+
+    def close(self):
+        for each in self._sockets:
+            with suppress(OSError):
+                each.shutdown(socket.SHUT_RDWR)
+            each.close()
 
 
 def keygen(path, passphrase=""):

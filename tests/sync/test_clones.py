@@ -196,7 +196,7 @@ async def test_a_plain_clone_is_a_vault(clones, shared, remote, tmp_path):
     assert (await body_of(clones[1], shared.id)).endswith("More.")
 
 
-async def test_a_code_repository_is_not_joined(vault, tmp_path):
+async def test_a_code_repository_is_not_joined(vault, tmp_path, remote):
     code = code_repository(tmp_path / "code")
     (code / "main.py").write_text("")
     git(code, "add", ".")
@@ -204,4 +204,7 @@ async def test_a_code_repository_is_not_joined(vault, tmp_path):
     with pytest.raises(InvalidError, match="not a vault"):
         await vault.init(str(code))
     assert not (vault.path / "main.py").exists()
+    assert git(vault.path, "remote") == ""
+    await vault.init(str(remote))
+    assert git(remote, "ls-tree", "--name-only", "main") == ".herdbook"
     assert_whole(vault.path)

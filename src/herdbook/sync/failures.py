@@ -1,11 +1,14 @@
 """What git's messages mean, said without a credential in them."""
 
 import re
+import shlex
 from collections.abc import Iterable
+from pathlib import Path
 from urllib.parse import unquote
 
 from herdbook.model.errors import (
     AuthError,
+    BusyError,
     HerdbookError,
     OfflineError,
     RejectedError,
@@ -37,10 +40,11 @@ _CONFIGURATION = _any_of(
     r"bad (\w+ )?config (line|value|variable)", "unable to parse command-line config"
 )
 _HOST_KEY = _any_of("host key verification failed", "remote host identification has changed")
+_NOT_SIGNED_IN = _any_of(
+    "authentication failed", "could not read (username|password)", r"permission denied \([a-z]"
+)
 _CREDENTIALS = _any_of(
-    "authentication failed",
-    "could not read (username|password)",
-    r"permission denied \([a-z]",
+    _NOT_SIGNED_IN.pattern,
     "permission to .* denied",
     "too many authentication failures",
     "access denied",
@@ -56,6 +60,7 @@ _PERMANENT = _any_of(
     "unable to find remote helper",
     "dubious ownership",
     "repository was archived",
+    "ref updates aborted by hook",
 )
 _RACE = _any_of(
     "fetch first",
@@ -68,13 +73,62 @@ _RACE = _any_of(
     "atomic transaction failed",
 )
 # These come with the words of a race, but will be the same next time.
+_LASTING = _any_of(
+    "exists; cannot create", r"(unable to|cannot) .*: (permission denied|read-only file system)"
+)
 _NOT_A_RACE = _any_of(
     "exists; cannot create",
     "permission denied",
     "read-only file system",
     "no space left on device",
 )
-_SERVER_TROUBLE = _any_of(r"\[remote failure\]", "internal server error")
+_LOCK_FILE = re.compile(r"Unable to create '([^\n]*\.lock)': File exists")
+_LOCKED = _any_of("cannot lock ref", "failed to", "reference already exists")
+
+# A hook fails alike for a rule and for an outage behind it, so only its words can tell them apart.
+_STATUS_TEXT = r"internal (server )?error|bad gateway|service unavailable|gateway time-?out"
+# These open a line, so they are the news itself, and not something that a rule quotes.
+_OUTAGE = _any_of(
+    rf"^(remote: *)?([\w.]+: *)?(HTTP\S* )?(5\d\d:? )?({_STATUS_TEXT}|fatal error in commit_refs)",
+    r"(URL returned error:|RPC failed; HTTP) (5\d\d|429|408)\b",
+    r"^\[remote failure\]",
+    r"^\[remote rejected\] \((failure|failed)\)",
+)
+_RULE = _any_of(
+    r"\bGH0\d\d\b",
+    r"protected (branch|ref|tag)|\bis protected|(branch|push) protection",
+    r"violat(es?|ions?)\b|\b(by|against) (\w+ )?(policy|rule)|\b(policy|rule)( \w+)?:",
+    r"commit (message|subject)|\b(signed|unsigned|signature|sign-?off)\b",
+    r"\b(pull|merge) request|\b(review(ed|ers?)?|approv(al|ed)|code ?owners?)\b",
+    r"\bsecrets?\b|forbidden (word|file|path|term|phrase)|\b(contains?|mentions?)\b",
+    r"too (large|big|long)\b(?! to)|size limit",
+    r"(larger|bigger|longer) than \d+ ?([kmg]i?b|bytes|char)",
+    r"\b(must|may|should)( not)? (be(?! (back|temporar|unavailable|down))|have|match|name|set)\b",
+    r"(do not|don't|never) (re)?try|permanently|no longer|\barchived\b|end.of.life",
+)
+_TROUBLE = _any_of(
+    _STATUS_TEXT,
+    r"server error|internal api|commit_refs|something went wrong|unexpected error",
+    r"\b(HTTP\S*|status|code|error|returned|responded|response|got)\W+(\w+\W+)?(5\d\d|429)\b"
+    r"(?! ?([kmg]i?b|bytes|files|lines|commits|char))",
+    r"^(remote: *)?([\w.]+: *)?(5\d\d|429)\W*$|\((5\d\d|429)\)|\b5(\d\d|xx) (error|from|response)",
+    r"rate.?limit|too many (requests|connections|concurrent)|throttl|slow down|abuse detection",
+    r"\b(for|under|undergoing|during|in|to|scheduled|planned) maintenance\b(?! (branch|release))",
+    r"maintenance (mode|window|in progress)|^(remote: *)?([\w.]+: *)?maintenance\W*$",
+    r"timed[ -]out|time-?out\b(?! *[=:] *\d| (of|setting|value|key|field))|deadline.?exceeded",
+    r"(try|retry)( \w+){0,3} (later|shortly|soon)|please (retry|try again)|^(remote: *)?try again",
+    r"(try again|retry) (in|after) (a (few|moment|minute|while)|\d)",
+    r"temporar(y|ily)|unavailable|unreachable|overloaded|\b(is|too|server) busy|high load",
+    r"connection (refused|reset|closed)|(could not|cannot|failed to|unable to) (connect|resolve)",
+    r"(cannot|could not|unable to|failed to) lock|database is locked|deadlock|shutting down",
+    r"no space left on device|out of memory|cannot allocate|died of signal|too many open files",
+    r"input/output error|unable to migrate objects",
+)
+# Names of files, branches and repositories, which may hold any word.
+_NAMES = re.compile(
+    r"""(?<!\w)'[^'\n]*'|`[^`\n]*`|(?<!\S)(?!HTTP/|input/output)\S*(\w/\w|\w\.(md|git|ya?ml)\b)\S*""",
+    re.IGNORECASE,
+)
 
 _URL = re.compile(r"(?P<scheme>[a-z][a-z0-9+.-]*://)(?P<rest>.*)", re.IGNORECASE | re.DOTALL)
 _URL_IN_TEXT = re.compile(r"\b[a-z][a-z0-9+.-]{0,20}://[^\s'\"]+", re.IGNORECASE)
@@ -125,7 +179,8 @@ def _cause(text: str, url: str, token: str | None) -> str:
 def other_hash(url: str) -> UnsupportedError:
     return UnsupportedError(
         f"{redact(url)} is a SHA-256 repository, which herdbook cannot use. "
-        "Create the remote with `git init --bare --object-format=sha1`."
+        "Create the remote with `git init --bare --object-format=sha1`, and run "
+        "`herdbook init URL` with it."
     )
 
 
@@ -133,6 +188,49 @@ def timed_out(url: str) -> OfflineError:
     return OfflineError(
         f"{redact(url)} did not answer in time. Check the connection, then run `herdbook sync`."
     )
+
+
+def cut_short(url: str) -> OfflineError:
+    return OfflineError(
+        f"The transfer with {redact(url)} was still flowing when the time was up. "
+        "Run `herdbook sync` with no timeout: it waits for as long as data flows."
+    )
+
+
+def pushes_elsewhere(url: str, setting: str, vault: Path) -> UnsupportedError:
+    remedy = (
+        ["config", "--unset-all", setting]
+        if setting == "remote.origin.pushurl"
+        else ["config", "remote.origin.pushurl", redact(url)]
+    )
+    return UnsupportedError(
+        f"git's setting {setting} sends pushes to a repository other than {redact(url)}, or to "
+        "one that it lags behind. A vault must push to where it fetches from. "
+        f"Run `{shlex.join(['git', '-C', str(vault), *remedy])}`, then `herdbook sync`."
+    )
+
+
+def blocked(said: str, url: str, token: str | None) -> BusyError:
+    """The error for a push that is refused as in a race, although nobody moves the branch."""
+    if lock := _LOCK_FILE.search(said):
+        return BusyError(
+            f"The branch at {redact(url)} is locked by the file {_cause(lock[1], url, token)}. "
+            "If that stays, a git that died there left it: delete it, or ask the host to, then "
+            "run `herdbook sync`. The commits are safe here."
+        )
+    return BusyError(
+        f"{redact(url)} does not take the push, although its branch has not moved "
+        f"({_cause(said, url, token)}). Mend that there, then run `herdbook sync`. "
+        "The commits are safe here."
+    )
+
+
+def _is_passing(said: str) -> bool:
+    """Whether the host tells of trouble of its own, and not of a rule."""
+    if _OUTAGE.search(said):
+        return True
+    words = _NAMES.sub("_", "\n".join(line[:_LONGEST_CAUSE] for line in said.splitlines()))
+    return bool(_TROUBLE.search(words)) and not _RULE.search(words)
 
 
 def explain(stderr: str, url: str, token: str | None) -> HerdbookError:
@@ -157,6 +255,9 @@ def explain(stderr: str, url: str, token: str | None) -> HerdbookError:
         )
     if _PERMANENT.search(stderr):
         return _rejected(where, cause)
+    # An ssh banner may announce maintenance to someone whose key is simply wrong.
+    if _is_passing(stderr) and not _NOT_SIGNED_IN.search(own_words):
+        return _offline(where, cause)
     if _CREDENTIALS.search(stderr):
         step = (
             "run `gh auth login`, or set `token` and `token_host` in ~/.herdbook/config.json"
@@ -172,10 +273,21 @@ def is_lost_race(summary: str, stderr: str) -> bool:
     return bool(_RACE.search(summary)) and not _NOT_A_RACE.search(f"{summary}\n{stderr}")
 
 
+def is_locked(summary: str) -> bool:
+    """Whether a lost race was lost at the remote's own update of the ref."""
+    return bool(_LOCKED.search(summary))
+
+
 def explain_refusal(summary: str, stderr: str, url: str, token: str | None) -> HerdbookError:
     """The error for a push that reached the remote. `summary` is from git's line for the ref."""
-    where, cause = redact(url), _cause(f"{summary}\n{stderr}", url, token)
-    return _offline(where, cause) if _SERVER_TROUBLE.search(summary) else _rejected(where, cause)
+    said = f"{summary}\n{stderr}"
+    where, cause = redact(url), _cause(said, url, token)
+    if _is_passing(said) and not _LASTING.search(said):
+        return OfflineError(
+            f"{where} has trouble that should pass ({cause}). "
+            "The next sync tries again, or run `herdbook sync`."
+        )
+    return _rejected(where, cause)
 
 
 def _offline(where: str, cause: str) -> OfflineError:
@@ -188,5 +300,5 @@ def _offline(where: str, cause: str) -> OfflineError:
 def _rejected(where: str, cause: str) -> RejectedError:
     return RejectedError(
         f"The sync with {where} was refused ({cause}). "
-        "Change the rule that refuses it, or point `origin` elsewhere, then run `herdbook sync`."
+        "Change the rule that refuses it, then run `herdbook sync`."
     )

@@ -10,12 +10,13 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from herdbook.gitcli import git
-from herdbook.model.errors import AuthError, InvalidError, StorageError, UnsupportedError
+from herdbook import deadline
+from herdbook.gitcli import git, require_version
+from herdbook.model.errors import AuthError, BusyError, InvalidError, StorageError, UnsupportedError
 from herdbook.process import Finished
 from herdbook.store import files
 from herdbook.store.refs import Refs
-from herdbook.sync import credentials, failures
+from herdbook.sync import credentials, failures, flow
 from herdbook.sync.failures import redact
 
 __all__ = ["UPSTREAM", "Advertised", "Remote", "is_network", "redact"]
@@ -25,6 +26,11 @@ UPSTREAM = "refs/herdbook/upstream"
 _HEADS = "refs/heads/"
 _DEFAULT_BRANCH = "main"
 _SHA1 = re.compile(r"[0-9a-f]{40}")
+# Even a remote that never falls silent must not hold a sync for ever.
+_LONGEST_TRANSFER_S = 6 * 3600
+_LOCAL_S = 30
+# There while a fetch runs. It lists the unfinished packs that are someone else's.
+_FETCHING = "herdbook/fetching"
 
 # Git withholds `-c` settings from the far end, even for a local path: its hooks still run.
 _OVERRIDES = (
@@ -39,8 +45,11 @@ _OVERRIDES = (
     "push.pushOption=",
     "remote.origin.mirror=false",
 )
+# Older ones ignore `core.fsync`, and newer ones warn of what came before it.
+_FSYNC_SINCE = (2, 36)
 _FETCH = (
     "fetch",
+    "--progress",
     "--refmap=",
     "--no-tags",
     "--no-prune",
@@ -50,6 +59,7 @@ _FETCH = (
 _PUSH = (
     "push",
     "--porcelain",
+    "--progress",
     "--no-follow-tags",
     "--no-signed",
     "--no-recurse-submodules",
@@ -84,8 +94,9 @@ def is_network(url: str) -> bool:
 class Remote:
     """The `origin` of the repository at `git_dir`, whose address is `url`.
 
-    Methods block for at most `timeout` seconds. They raise `OfflineError`, `AuthError`,
-    `RejectedError`, `StorageError` or `UnsupportedError`, and `Stopped` once `stop` is set.
+    Methods give up after `timeout` seconds of silence, or at the call's deadline. They raise
+    `OfflineError`, `AuthError`, `RejectedError`, `StorageError` or `UnsupportedError`, and
+    `Stopped` once `stop` is set.
     """
 
     def __init__(self, git_dir: Path, url: str) -> None:
@@ -93,6 +104,10 @@ class Remote:
         self.url = url
         # Read once: whatever runs between a fetch and its push gives a rival time to win.
         self._listing: str | None = None
+        # Seconds spent in transfers that flowed.
+        self.flowed = 0.0
+        # What to say of the last lost push, should it turn out that nobody had moved the branch.
+        self.obstacle: BusyError | None = None
 
     def probe(self, *, timeout: float, stop: threading.Event | None = None) -> Advertised:
         """Ask for the branch that the remote's HEAD names. Changes nothing."""
@@ -120,14 +135,15 @@ class Remote:
         """
         with self._call(timeout, stop) as call:
             self._clear_wreckage()
-            done = call.network(*_FETCH, call.name, f"+{_HEADS}{branch}:{UPSTREAM}")
+            with self._leaving_no_litter():
+                done = call.network(*_FETCH, call.name, f"+{_HEADS}{branch}:{UPSTREAM}")
             if b"couldn't find remote ref" in done.stderr:
                 return None
             # Git only warns of this, and leaves the ref where it was.
             if b"shallow roots are not allowed" in done.stderr:
                 raise UnsupportedError(
                     f"{redact(self.url)} is a shallow repository. "
-                    "Run `git fetch --unshallow` there, or point `origin` at a full one."
+                    "Run `git fetch --unshallow` there, and try again."
                 )
             call.require(done)
             return Refs(self.git_dir).read(UPSTREAM)
@@ -152,27 +168,37 @@ class Remote:
             self._install_hook()
             refspec = f"{commit}:{_HEADS}{branch}"
             done = call.network(*_PUSH, call.name, refspec, env={"HERDBOOK_ONTO": onto or ""})
-            # Of several push URLs the first decides, being the one that is fetched from.
-            status = re.search(r"^(.)\t[^\t]*\t(.*)$", _text(done.stdout), re.MULTILINE)
-            if status is None and _MOVED in _text(done.stderr):
-                return False
-            if status is None:
-                raise failures.explain(_text(done.stderr), self.url, call.secret)
-            flag, summary = status.groups()
-            if flag != "!":
-                return True
-            if failures.is_lost_race(summary, _text(done.stderr)):
-                return False
-            raise failures.explain_refusal(summary, _text(done.stderr), self.url, call.secret)
+        said = _text(done.stderr)
+        # One for each address that was pushed to.
+        statuses = re.findall(r"^(.)\t[^\t]*\t(.*)$", _text(done.stdout), re.MULTILINE)
+        refusals = [summary for flag, summary in statuses if flag == "!"]
+        if not statuses and _MOVED not in said:
+            raise failures.explain(said, self.url, call.secret)
+        if not call.detour and statuses and not refusals:
+            return True
+        self.obstacle = failures.blocked("\n".join([*refusals, said]), self.url, call.secret)
+        # Two addresses may name one repository or two. Only the one that we fetch from can tell.
+        tip = self.probe(timeout=timeout, stop=stop).tip if call.detour else onto
+        if call.detour and tip != onto:
+            return tip == commit
+        for summary in refusals:
+            if not failures.is_lost_race(summary, said):
+                raise failures.explain_refusal(summary, said, self.url, call.secret)
+        if call.detour and not any(map(failures.is_locked, refusals)):
+            raise failures.pushes_elsewhere(call.url, call.detour, self.git_dir.parent)
+        return False
 
     @contextmanager
     def _call(self, timeout: float, stop: threading.Event | None) -> Iterator["_Call"]:
+        call = None
         try:
-            call = _Call(self.git_dir, self.url, time.monotonic() + timeout, stop, self._listing)
+            call = _Call(self.git_dir, self.url, timeout, stop, self._listing)
             self._listing = call.listing
             yield call
+            self.flowed += call.flowed
         except TimeoutError:
-            raise failures.timed_out(self.url) from None
+            was_flowing = call and call.transfer and call.transfer.is_flowing
+            raise (failures.cut_short if was_flowing else failures.timed_out)(self.url) from None
         except OSError as error:
             raise StorageError(
                 f"Could not sync {self.git_dir} ({error}). Check free space and permissions."
@@ -193,6 +219,34 @@ class Remote:
             if not _SHA1.match(_text((self.git_dir / UPSTREAM).read_bytes())):
                 (self.git_dir / UPSTREAM).unlink()
 
+    @contextmanager
+    def _leaving_no_litter(self) -> Iterator[None]:
+        """Git keeps the part of a pack that it had received when it failed or was killed."""
+        self._clear_litter()  # The last fetch may have died together with its caller.
+        marker = self.git_dir / _FETCHING
+        marker.parent.mkdir(exist_ok=True)
+        marker.write_bytes(b"\n".join(os.fsencode(path.name) for path in self._unfinished_packs()))
+        try:
+            yield
+        finally:
+            with suppress(OSError):
+                self._clear_litter()
+
+    def _clear_litter(self) -> None:
+        marker = self.git_dir / _FETCHING
+        if (listed := files.read_if_present(marker)) is None:
+            return
+        older = os.fsdecode(listed).split()
+        if new := [path for path in self._unfinished_packs() if path.name not in older]:
+            in_use = flow.open_files()  # By a repack, or a person's own fetch.
+            for path in new:
+                if os.path.realpath(path) not in in_use:
+                    path.unlink(missing_ok=True)
+        marker.unlink(missing_ok=True)
+
+    def _unfinished_packs(self) -> Iterator[Path]:
+        return (self.git_dir / "objects/pack").glob("tmp_*")
+
     def _unborn_branch(self, call: "_Call") -> str:
         """The branch that an empty remote's HEAD names, which git tells only to a clone."""
         # The address may hold a password, so it stays out of argv and the clone's config file.
@@ -205,7 +259,8 @@ class Remote:
         ]
         env = {**_config_environment(config), "GIT_DEFAULT_HASH": "sha1"}
         with tempfile.TemporaryDirectory(prefix="herdbook-") as clone:
-            call.require(call.network("clone", "--bare", "--template=", alias, clone, env=env))
+            options = ("--bare", "--progress", "--template=")
+            call.require(call.network("clone", *options, alias, clone, env=env))
             inside = f"--git-dir={clone}"
             if call.require(call.local(inside, "rev-parse", "--show-object-format")) != "sha1":
                 raise failures.other_hash(self.url)
@@ -214,72 +269,106 @@ class Remote:
 
 
 class _Call:
-    """The git commands behind one method of `Remote`, sharing a deadline and credentials."""
+    """The git commands behind one method of `Remote`, sharing credentials."""
 
     def __init__(
         self,
         git_dir: Path,
         url: str,
-        deadline: float,
+        patience: float,
         stop: threading.Event | None,
         listing: str | None,
     ) -> None:
         self._git_dir = git_dir
         self._url = url
-        self._deadline = deadline
+        self._patience = patience
         self._stop = stop
         self.secret: str | None = None
+        self.transfer: flow.Flow | None = None
+        self.flowed = 0.0
+        with deadline.within(stop=stop):
+            self._version = require_version()
 
         self.listing = listing or self.require(self.local("config", "--list", "--show-scope", "-z"))
         fields = self.listing.split("\0")
         config = {}
         self.transport_config: list[tuple[str, str]] = []
         own_origin: list[tuple[str, str]] = []
-        self.name = "origin"
+        push_aliases: list[str] = []
+        self._has_strays = False
         for scope, entry in zip(fields[::2], fields[1::2], strict=False):
             key, has_value, value = entry.partition("\n")
             config[key] = value if has_value else "true"
             if scope == "local" and key.startswith(_TRANSPORT_KEYS):
                 self.transport_config.append((key, config[key]))
             section, _, name = key.rpartition(".")
+            if section.startswith("url.") and name == "pushinsteadof":
+                push_aliases.append(value)
             if section == "remote.origin" and scope != "local" and name in _STRAY_KEYS:
-                self.name = _STAND_IN
+                self._has_strays = True
             elif section == "remote.origin" and name not in ("mirror", "fetch"):
                 own_origin.append((f"remote.{_STAND_IN}.{name}", config[key]))
+
+        urls = [value for key, value in own_origin if key.endswith(".url")]
+        # Of several, git fetches from the first.
+        self.url = urls[0] if urls else url
+        # The setting, if any, that sends a push to some other address than that.
+        self.detour: str | None = None
+        if any(key.endswith(".pushurl") for key, _ in own_origin):
+            self.detour = "remote.origin.pushurl"
+        elif any(address.startswith(tuple(push_aliases)) for address in urls):
+            self.detour = "url.<base>.pushInsteadOf"
+        elif len(urls) > 1:
+            self.detour = "remote.origin.url"
+        # As `origin`, git would record a push that went astray in refs/remotes/origin.
+        self.name = _STAND_IN if self._has_strays or self.detour else "origin"
         self._env = credentials.ssh_environment(config)
         if self.name == _STAND_IN:
             self._env |= _config_environment(own_origin)
 
-    def local(self, *args: str, env: Mapping[str, str] | None = None) -> Finished:
+    def local(
+        self, *args: str, env: Mapping[str, str] | None = None, watch: flow.Flow | None = None
+    ) -> Finished:
         return git(
             f"--git-dir={self._git_dir}",
             *args,
             # A relative address starts at the top of the work tree.
             cwd=self._git_dir.parent if self._git_dir.name == ".git" else self._git_dir,
-            timeout=self._deadline - time.monotonic(),
+            timeout=deadline.left(_LONGEST_TRANSFER_S if watch else _LOCAL_S),
             stop=self._stop,
             env=env,
+            watch=watch,
         )
+
+    def _transfer(self, *args: str, env: Mapping[str, str]) -> Finished:
+        self.transfer = flow.Flow(self._patience)
+        done = self.local(*args, env={**env, **flow.ENVIRONMENT}, watch=self.transfer)
+        self.flowed += self.transfer.flowed
+        self.transfer = None
+        return done
 
     def network(self, *args: str, env: Mapping[str, str] | None = None) -> Finished:
         """Run with git's own credentials, then with each token for as long as access is refused."""
-        settings = (*_OVERRIDES, f"core.hooksPath={self._git_dir / _HOOKS}")
+        settings = [*_OVERRIDES, f"core.hooksPath={self._git_dir / _HOOKS}"]
+        if self._version < _FSYNC_SINCE:
+            settings.append("core.fsyncObjectFiles=true")
         command = [*(word for setting in settings for word in ("-c", setting)), *args]
         env = {**self._env, **(env or {})}
-        done = self.local(*command, env=env)
+        done = self._transfer(*command, env=env)
         if not self._was_refused_access(done):
             return done
         address = self.address(push=args[0] == "push")
-        for token in credentials.tokens(address, deadline=self._deadline, stop=self._stop):
+        ends = time.monotonic() + deadline.left(self._patience)
+        for token in credentials.tokens(address, deadline=ends, stop=self._stop):
             self.secret = token.secret
-            done = self.local(*token.git_options(), *command, env=env | token.environment())
+            done = self._transfer(*token.git_options(), *command, env=env | token.environment())
             if not self._was_refused_access(done):
                 break
         return done
 
     def address(self, *, push: bool) -> str:
         """Where git really goes, after `insteadOf` and `pushurl`."""
-        if self.name == _STAND_IN:  # `git remote` knows only the remotes in the vault's own file.
+        if self._has_strays:  # `git remote` knows only the remotes in the vault's own file.
             return self.require(self.local("ls-remote", "--get-url", self.name, env=self._env))
         return self.require(self.local("remote", "get-url", *(["--push"] * push), "origin"))
 

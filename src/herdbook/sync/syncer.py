@@ -1,13 +1,15 @@
 """One sync: commit hand edits, then fetch, replay, publish and push until upstream takes it."""
 
+import math
 import random
 import re
 import threading
 import time
-from contextlib import suppress
+from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass, field
 from typing import Literal
 
+from herdbook import deadline
 from herdbook.model import layout, times
 from herdbook.model.config import load_config
 from herdbook.model.errors import (
@@ -19,7 +21,6 @@ from herdbook.model.errors import (
 )
 from herdbook.model.results import SyncFailure
 from herdbook.model.text import counted
-from herdbook.process import Stopped
 from herdbook.store import activity, commits, files, repository, trees
 from herdbook.store.lock import Lock
 from herdbook.store.objects import DamagedError
@@ -33,6 +34,14 @@ from herdbook.sync.state import SyncState
 WayOut = Literal["take-upstream", "keep-local"]
 
 _MOST_TIMED = 100
+# A ref that is locked for longer, and does not move, is not in another clone's hands.
+_BLOCKED_S = 10
+# After this many lost pushes, transfers spend time like any wait, so that the tries come to an end.
+_FREE_TRIES = 3
+# A rule may have been lifted, or have been an outage in words that we do not know.
+_RETRY_REJECTED_S = 900
+# What a step gets that is reached with the time all but spent. An explicit timeout still holds.
+LEAST_WAIT_S = 1
 
 
 @dataclass(slots=True)
@@ -47,6 +56,8 @@ class Report:
 
 @dataclass(frozen=True, slots=True)
 class Options:
+    """`timeout` is a deadline for everything. Without it, a transfer may last while it flows."""
+
     timeout: float | None = None
     background: bool = False
     allow_deletes: bool = False
@@ -58,13 +69,29 @@ def origin(store: StandaloneStore) -> str | None:
     return store.repository.setting("remote.origin.url")
 
 
-def sync(store: StandaloneStore, options: Options, stop: threading.Event) -> Report:
-    """Blocks. Raises `Stopped` soon after `stop` is set."""
-    timeout = options.timeout or store.config().sync.timeout_s
-    run = _Run(store, options, stop, time.monotonic() + timeout)
+def sync_lock(store: StandaloneStore) -> Lock:
     store.scratch.mkdir(parents=True, exist_ok=True)
     busy = "Another process is still syncing this vault, and will push what it finds. Try later."
-    with Lock(store.state / "sync-lock", busy).held(timeout, stop):
+    return Lock(store.state / "sync-lock", busy)
+
+
+def check_is_vault(repo: repository.Repository, tip: str) -> None:
+    tree = commits.tree_of(repo.objects, tip)
+    names = {path.partition("/")[0] for path in trees.files(repo.objects, tree)}
+    if not repository.could_be_vault(names):
+        raise InvalidError(
+            "The remote holds other files and is not a vault, so nothing was pulled or "
+            "pushed. Run `herdbook init URL` with an empty repository or a vault's."
+        )
+
+
+def sync(store: StandaloneStore, options: Options, stop: threading.Event) -> Report:
+    """Blocks. Raises `Stopped` soon after `stop` is set."""
+    run = _Run(store, options, stop)
+    with (
+        deadline.within(options.timeout or math.inf, stop),
+        sync_lock(store).held(run.lock_wait, stop),
+    ):
         state = sync_state.load(store.state)
         try:
             run.go(state)
@@ -77,26 +104,44 @@ def sync(store: StandaloneStore, options: Options, stop: threading.Event) -> Rep
     return run.report
 
 
+def _was_just_rejected(state: SyncState) -> bool:
+    rejected = state.failure is not None and state.failure.code == RejectedError.code
+    return rejected and any(0 <= time.time() - at < _RETRY_REJECTED_S for at in state.pushed_at)
+
+
 class _Run:
-    def __init__(
-        self, store: StandaloneStore, options: Options, stop: threading.Event, deadline: float
-    ) -> None:
+    def __init__(self, store: StandaloneStore, options: Options, stop: threading.Event) -> None:
         self.report = Report()
         self._store = store
         self._repo = store.repository
         self._options = options
         self._stop = stop
-        self._deadline = deadline
+        self._timeout = options.timeout or store.config().sync.timeout_s
+        self._started = time.monotonic()
+        self._flowed = 0.0
         self._has_synced = store.synced() is not None
 
     @property
+    def _spent(self) -> float:
+        return time.monotonic() - self._started - self._flowed
+
+    @property
     def _left(self) -> float:
-        return self._deadline - time.monotonic()
+        return deadline.left(max(0, self._timeout - self._spent))
+
+    @property
+    def lock_wait(self) -> float:
+        most = self._options.timeout or deadline.CALL_S
+        return max(0, min(self._left, most - self._spent))
+
+    def _locking(self, least: float = 0) -> AbstractContextManager[None]:
+        return deadline.within(max(self.lock_wait, min(least, self._timeout)))
 
     def go(self, state: SyncState) -> None:
-        edits = self._store.commit_hand_edits(
-            allow_deletes=self._options.allow_deletes, allow_secrets=self._options.allow_secrets
-        )
+        with self._locking():
+            edits = self._store.commit_hand_edits(
+                allow_deletes=self._options.allow_deletes, allow_secrets=self._options.allow_secrets
+            )
         self.report.warnings += [f"Not committed: {problem.message}" for problem in edits.held]
         url = origin(self._store)
         if url is None:
@@ -105,35 +150,50 @@ class _Run:
         remote = Remote(self._repo.git_dir, url)
         throttled = self._options.background and is_network(url)
         started = time.monotonic()
-        branch, tip = remote.probe(timeout=self._left, stop=self._stop)
+        # The first answer is awaited with what the locks have left.
+        patience = max(self._left, min(LEAST_WAIT_S, self._timeout))
+        branch, tip = remote.probe(timeout=patience, stop=self._stop)
         if tip is not None and tip != self._repo.refs.read(SYNCED):
-            tip = remote.fetch(branch, timeout=self._left, stop=self._stop)
+            tip = remote.fetch(branch, timeout=self._timeout, stop=self._stop)
+        self._flowed = remote.flowed
 
         lost = 0
-        while (head := self._take_in(tip, branch)) and head != tip:
-            refused = state.failure and state.failure.code == RejectedError.code
-            if self._options.background and refused:
+        # Since when pushes have been lost although the branch stood still.
+        blocked_at: float | None = None
+        while True:
+            with self._locking(LEAST_WAIT_S):
+                head = self._take_in(tip, branch)
+            if not head or head == tip:
+                break
+            if self._options.background and _was_just_rejected(state):
                 return  # It would be refused again; a person's sync tries anew.
             if throttled and (delay := state.push_delay()):
                 self.report.push_in = delay
                 return
             state.note_push()
-            pushing = time.monotonic()
-            if remote.push(head, branch, onto=tip, timeout=self._left, stop=self._stop):
+            pushing = self._spent
+            if remote.push(head, branch, onto=tip, timeout=self._timeout, stop=self._stop):
                 pushed = self._repo.graph.only_in(head, tip)
                 self.report.pushed = len(pushed)
                 self._mark(head, branch)
                 self._note_delays("pushed", pushed)
                 break
             lost += 1
-            attempt = time.monotonic() - started
+            lost_at = time.monotonic()
+            if lost <= _FREE_TRIES:
+                self._flowed = remote.flowed
             if throttled:
                 # The wait is outside the sync lock, which a command or an exit may need.
-                state.note_lost_race(attempt)
+                state.note_lost_race(lost_at - started)
             else:
-                self._back_off(lost, attempt, time.monotonic() - pushing, url)
+                self._back_off(remote, lost, lost_at - started, self._spent - pushing, blocked_at)
             started = time.monotonic()
-            tip = remote.fetch(branch, timeout=self._left, stop=self._stop)
+            before, tip = tip, remote.fetch(branch, timeout=self._timeout, stop=self._stop)
+            if lost <= _FREE_TRIES:
+                self._flowed = remote.flowed
+            blocked_at = (blocked_at or lost_at) if tip == before else None
+            if throttled and blocked_at and remote.obstacle and state.lost > 1:
+                raise remote.obstacle
         state.failure, state.last_sync, state.lost = None, times.now(), 0
 
     def _note_delays(self, kind: activity.Kind, oids: list[str]) -> None:
@@ -143,18 +203,27 @@ class _Run:
             with suppress(DamagedError):
                 activity.note(self._store.state, kind, (time.time() - at for at in made if at))
 
-    def _back_off(self, lost: int, attempt: float, round_trip: float, url: str) -> None:
+    def _back_off(
+        self, remote: Remote, lost: int, attempt: float, round_trip: float, blocked_at: float | None
+    ) -> None:
         # In step with the remote's own pace, and at random so that rivals spread out. Pauses
         # shrink again near the deadline, so that whoever has waited longest tries most often.
         longest = min(max(attempt, 0.02) * 2 ** min(lost, 6), 3, self._left / 6)
-        pause = random.uniform(0, longest)
-        if self._left < pause + 3 * round_trip:
+        # With no rival to beat, haste gains nothing.
+        blocked_for = time.monotonic() - blocked_at if blocked_at else 0
+        pause = random.uniform(0, longest) + min(blocked_for, 2)
+        if self._left < pause + 3 * round_trip or blocked_for >= _BLOCKED_S:
+            if remote.obstacle and (blocked_at or (lost == 1 and self._stands_still(remote))):
+                raise remote.obstacle
             raise BusyError(
-                f"{redact(url)} was moved or locked by others on each of {lost} tries. The "
-                "commits are safe here, and the next sync tries again."
+                f"{redact(remote.url)} was moved by others during {counted(lost, 'try', 'tries')} "
+                "to push. The commits are safe here, and the next sync tries again."
             )
-        if self._stop.wait(pause):
-            raise Stopped
+        deadline.pause(pause)
+
+    def _stands_still(self, remote: Remote) -> bool:
+        tip = remote.probe(timeout=self._timeout, stop=self._stop).tip
+        return tip == self._repo.refs.read(SYNCED)
 
     def _take_in(self, tip: str | None, branch: str) -> str | None:
         """Make the local branch contain `tip`, and return the new head."""
@@ -222,12 +291,7 @@ class _Run:
         objects = self._repo.objects
         tree = commits.tree_of(objects, tip)
         if joining:
-            names = {path.partition("/")[0] for path in trees.files(objects, tree)}
-            if not repository.could_be_vault(names):
-                raise InvalidError(
-                    "The remote holds other files and is not a vault, so nothing was pulled or "
-                    "pushed. Run `herdbook init URL` with an empty repository or a vault's."
-                )
+            check_is_vault(self._repo, tip)
         if (entry := trees.lookup(objects, tree, layout.CONFIG)) and entry.is_file:
             # A newer format stops here; a typing mistake is reported once the file is in.
             with suppress(InvalidError):
