@@ -259,9 +259,10 @@ class Remote:
         ]
         env = {**_config_environment(config), "GIT_DEFAULT_HASH": "sha1"}
         with tempfile.TemporaryDirectory(prefix="herdbook-") as clone:
-            options = ("--bare", "--progress", "--template=")
+            # Not bare: before git 2.33.1, a bare clone ignores what it is told.
+            options = ("--no-checkout", "--progress", "--template=")
             call.require(call.network("clone", *options, alias, clone, env=env))
-            inside = f"--git-dir={clone}"
+            inside = f"--git-dir={clone}/.git"
             if call.require(call.local(inside, "rev-parse", "--show-object-format")) != "sha1":
                 raise failures.other_hash(self.url)
             head = _text(call.local(inside, "symbolic-ref", "HEAD").stdout).strip()
