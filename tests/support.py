@@ -2,6 +2,8 @@
 
 import json
 import os
+import re
+import shlex
 import subprocess
 import sys
 from contextlib import asynccontextmanager
@@ -65,6 +67,35 @@ def run_cli(*args, cwd=None, input="", env=None):
         text=True,
         timeout=120,
     )
+
+
+def as_user(uid, *command, umask=0o022, cwd=None):
+    """Run a command as another member of group 4242, who may read all but write only its own."""
+    caps = ("--inh-caps=+dac_read_search", "--ambient-caps=+dac_read_search")
+    who = (f"--reuid={uid}", "--regid=4242", "--clear-groups", *caps)
+    return subprocess.run(
+        ["setpriv", *who, *map(str, command)],
+        capture_output=True,
+        text=True,
+        umask=umask,
+        cwd=cwd,
+        timeout=120,
+    )
+
+
+def without_privilege(*args):
+    """Run the command so that a folder's mode binds it, even if the tests run as root."""
+    drop = ["setpriv", "--bounding-set=-dac_override,-dac_read_search"] * (os.geteuid() == 0)
+    command = [*drop, *HERDBOOK, *map(str, args)]
+    return subprocess.run(command, capture_output=True, text=True, timeout=120)
+
+
+def follow(message, start, folder):
+    """Run, in `folder`, the command that a message quotes and that begins with `start`."""
+    command = re.search(rf"`({re.escape(start)}[^`]*)`", message)[1]
+    command = command.replace("herdbook ", f"{shlex.join(HERDBOOK)} ", command[:9] == "herdbook ")
+    done = subprocess.run(command, shell=True, cwd=folder, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
 
 
 def cli_json(*args, **options):

@@ -11,9 +11,9 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from herdbook import settings
+from herdbook.deadline import Stopped, run
 from herdbook.gitcli import git
 from herdbook.model.errors import InvalidError, UnsupportedError
-from herdbook.process import Stopped, run
 
 PATIENCE = 30
 

@@ -9,6 +9,7 @@ import time
 import pytest
 
 from herdbook import gitcli
+from herdbook.deadline import Stopped
 from herdbook.model.errors import (
     AuthError,
     InvalidError,
@@ -17,7 +18,6 @@ from herdbook.model.errors import (
     StorageError,
     UnsupportedError,
 )
-from herdbook.process import Stopped
 from herdbook.sync import credentials, failures
 from herdbook.sync.remote import UPSTREAM, Remote, is_network, redact
 

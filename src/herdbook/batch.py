@@ -8,7 +8,7 @@ from herdbook.model.errors import InvalidError
 from herdbook.model.memory import Kind, MemoryType
 from herdbook.model.results import DeleteResult, UpdateResult, WriteResult
 from herdbook.operations import writes
-from herdbook.operations.steps import Step
+from herdbook.operations.write_path import Step
 
 
 class _Optional(TypedDict, total=False):

@@ -1,32 +1,33 @@
 """An open vault: its worker threads, and the background tasks that sync, pack and index it."""
 
 import logging
+import math
 import os
 import random
 import threading
 import time
 import uuid
 from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from functools import partial
 from typing import TypeVar, TypeVarTuple
 
 import anyio
 import anyio.to_thread
-from msgspec.structs import replace
 
-from herdbook import compiling
+from herdbook import deadline
+from herdbook.deadline import Stopped
 from herdbook.log import log
 from herdbook.model import arguments
 from herdbook.model.config import SyncConfig
 from herdbook.model.errors import HerdbookError
 from herdbook.model.results import SyncResult
-from herdbook.operations import status, steps
+from herdbook.operations import status, write_path
 from herdbook.operations.actor import Actor
 from herdbook.operations.book import Home
-from herdbook.operations.steps import R, Step
-from herdbook.process import Stopped
-from herdbook.store import packing
+from herdbook.operations.write_path import R, Step
+from herdbook.store import packing, plain_git
+from herdbook.store.base import GoneError
 from herdbook.store.files import storage_errors
 from herdbook.store.standalone import StandaloneStore
 from herdbook.sync import joining, syncer
@@ -52,7 +53,8 @@ async def connect(
     home = await anyio.to_thread.run_sync(Home.configured, path)
     connection = Connection(home, background)
     try:
-        await connection.run(home.find)
+        with suppress(GoneError):  # Every call says so, but for `init`, which starts anew.
+            await connection.run(home.find)
         async with beside(connection.upkeep):
             async with beside(connection.tend):
                 yield connection
@@ -62,23 +64,20 @@ async def connect(
             await connection.run(home.close)
 
 
-def publish(actor: Actor, all: list[Step[R]]) -> list[R]:
-    """Run the steps, and keep the compiled files in step with the project vault."""
-    shared = actor.shared()
-    before = shared.store.head() if shared else None
-    results = steps.run(actor, all)
-    if shared and shared.store.head() != before and (more := compiling.refresh(actor)):
-        return [replace(result, warnings=[*result.warnings, *more]) for result in results]
-    return results
+async def _call(work: Callable[[], T], threads: anyio.CapacityLimiter) -> T:
+    stop = threading.Event()
+    with storage_errors(), deadline.within(deadline.CALL_S, stop):
+        return await to_the_end(work, threads, stop)
 
 
 class Connection:
     def __init__(self, home: Home, background: bool) -> None:
         self.home = home
         self._background = background
-        # Apart from the application's pool, and from each other: writers wait for the lock.
+        # Apart from the application's pool, and from each other. Writers wait for a vault's lock
+        # and for their receipts, and so many may do that without keeping another from its turn.
         self._readers = anyio.CapacityLimiter(8)
-        self._writers = anyio.CapacityLimiter(2)
+        self._writers = anyio.CapacityLimiter(64)
         self._wake = anyio.Event()
         self._untended = anyio.Event()
         self._turn = anyio.Lock()
@@ -86,24 +85,25 @@ class Connection:
         self.session_id = str(uuid.uuid4())
 
     async def run(self, work: Callable[[*Args], T], *args: *Args) -> T:
-        with storage_errors():
-            return await anyio.to_thread.run_sync(work, *args, limiter=self._readers)
+        return await _call(lambda: work(*args), self._readers)
 
     async def change(self, actor: Actor, step: Step[R]) -> R:
         return (await self.change_all(actor, [step]))[0]
 
     async def change_all(self, actor: Actor, all: list[Step[R]]) -> list[R]:
-        return await self.write(partial(publish, actor, all))
+        return await self.write(partial(write_path.run, actor, all))
 
     async def write(self, work: Callable[[], T]) -> T:
-        """A thread cannot be cancelled, so a publish that has begun always ends."""
+        """Cancelling ends a wait, but a publish that has begun always ends."""
         try:
-            with storage_errors():
-                return await to_the_end(work, self._writers)
+            return await _call(work, self._writers)
         finally:
-            self._wrote = True
-            self._wake.set()
-            self.tend_soon()
+            self.wrote()
+
+    def wrote(self) -> None:
+        self._wrote = True
+        self._wake.set()
+        self.tend_soon()
 
     def tend_soon(self) -> None:
         self._untended.set()
@@ -141,15 +141,18 @@ class Connection:
             if if_diverged
             else None,
         )
-        return await stoppable(partial(self._sync, options, None))
+        with deadline.within(options.timeout or math.inf):
+            return await stoppable(partial(self._sync, options, None, False))
 
     async def init(self, remote: str | None) -> SyncResult:
         url = None if remote is None else joining.address(arguments.filled("remote", remote, 4096))
-        return await stoppable(partial(self._sync, Options(), url))
+        return await stoppable(partial(self._sync, Options(), url, True))
 
-    def _sync(self, options: Options, join: str | None, stop: threading.Event) -> SyncResult:
+    def _sync(
+        self, options: Options, join: str | None, anew: bool, stop: threading.Event
+    ) -> SyncResult:
         with storage_errors():
-            store = self.home.ensure().store
+            store = self.home.ensure(anew=anew).store
             if join:
                 joining.join(store, join, stop)
             reports, failures = {}, []
@@ -159,8 +162,8 @@ class Connection:
                     reports[each] = syncer.sync(each, options, stop)
                 except HerdbookError as error:
                     failures.append(error)
-            if failures:
-                raise failures[0]
+            for failure in (*failures, *(() if join else self.home.errors().values())):
+                raise failure
             return status.after_sync(reports)
 
     def _stores(self) -> list[StandaloneStore]:
@@ -207,6 +210,8 @@ class Connection:
                 if asked or not recent or store.unpushed():
                     report = syncer.sync(store, Options(background=True), stop)
                     poll = min(poll, report.push_in or poll)
+            elif book and self._background and plain_git.dropped_count(book.store.repository):
+                book.store.exclusively(lambda: None)
         except Stopped:
             raise
         except Exception as error:
@@ -227,6 +232,7 @@ class Connection:
     def _pack(self, timeout: float, stop: threading.Event) -> None:
         try:
             for store in self._stores():
+                store.repository.objects.spares.check()
                 if packing.is_due(store.repository):
                     packing.pack(store.repository, timeout, stop)
         except (HerdbookError, OSError) as error:

@@ -9,7 +9,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import NamedTuple
+from dataclasses import dataclass
 
 # Callers are promised an answer within 30 seconds, and sending it takes a moment.
 CALL_S = 29.0
@@ -19,10 +19,12 @@ class Stopped(Exception):
     """The call was cancelled while it waited."""
 
 
-class _Call(NamedTuple):
+@dataclass(slots=True)
+class _Call:
     arrived: float
     ends: float
     stop: threading.Event | None
+    outer: "_Call | None" = None
 
 
 _call: ContextVar[_Call | None] = ContextVar("call", default=None)
@@ -33,7 +35,7 @@ def within(seconds: float = math.inf, stop: threading.Event | None = None) -> It
     """Limit the waits in the block. An outer limit still holds, and so does an outer `stop`."""
     now = time.monotonic()
     outer = _call.get() or _Call(now, math.inf, None)
-    with _set(_Call(outer.arrived, min(outer.ends, now + seconds), stop or outer.stop)):
+    with _set(_Call(outer.arrived, min(outer.ends, now + seconds), stop or outer.stop, outer)):
         yield
 
 
@@ -42,6 +44,17 @@ def apart() -> Iterator[None]:
     """For work that outlives the call which happened to start it."""
     with _set(None):
         yield
+
+
+@contextmanager
+def suspended() -> Iterator[None]:
+    """For the call's own long work, such as a first index: it is no wait, and uses up none."""
+    call, started = _call.get(), time.monotonic()
+    with _set(call and _Call(call.arrived, math.inf, call.stop)):
+        yield
+    while call:
+        call.ends += time.monotonic() - started
+        call = call.outer
 
 
 @contextmanager

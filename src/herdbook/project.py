@@ -17,6 +17,8 @@ import msgspec
 from herdbook import settings
 from herdbook.gitcli import git
 from herdbook.model.errors import BusyError, UnsupportedError
+from herdbook.model.text import one_line
+from herdbook.store.setups import distrust
 
 _GIT_TIMEOUT = 10
 _LOCK_TIMEOUT = 2
@@ -57,24 +59,32 @@ class _Checkout(msgspec.Struct, frozen=True):
         return os.path.isdir(self.git_dir)
 
 
-def detect(directory: Path) -> Project | None:
-    """The project that `directory` is in, or None. Blocks; raises `BusyError` if git hangs."""
+def detect(directory: Path, *, in_checkout: bool = False) -> Project | None:
+    """The project that `directory` is in, or None. Blocks, and raises if git cannot tell."""
     try:
-        return _detect(directory)
+        return _detect(directory, in_checkout)
     except TimeoutError:
         # Answering None would file this project's memories as global.
         raise BusyError(f"git did not answer in {directory}. Try again.") from None
-    except (OSError, UnsupportedError):  # No such directory, or no git.
+    except (OSError, UnsupportedError) as error:  # No such directory, or no git.
+        if in_checkout and isinstance(error, UnsupportedError):
+            raise
         return None
 
 
-def _detect(directory: Path) -> Project | None:
+def _detect(directory: Path, in_checkout: bool) -> Project | None:
     # Without a work tree git fails at the second question, having answered the first.
     found = git(
         "rev-parse", "--git-common-dir", "--show-toplevel", cwd=directory, timeout=_GIT_TIMEOUT
     )
     common, _, top = os.fsdecode(found.stdout).removesuffix("\n").partition("\n")
     if not common:
+        if in_checkout and b"not a git repository" not in found.stderr:
+            cause = one_line(found.stderr.decode(errors="replace"), 300)
+            raise distrust(found.stderr) or UnsupportedError(
+                f"Git cannot use the repository around {directory} ({cause}), so its project is "
+                "unknown. Mend that, or name the project with --project."
+            )
         return None
     git_dir = (directory / common).resolve()
     root = Path(top) if top else None

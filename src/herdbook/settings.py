@@ -1,6 +1,8 @@
 """The user's own settings, in ~/.herdbook/config.json."""
 
+import hashlib
 import os
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated
 
@@ -72,6 +74,23 @@ def routes(explicit: str | os.PathLike[str] | None = None) -> dict[str, Path]:
     if explicit or os.environ.get("HERDBOOK_VAULT"):
         return {}
     return {pattern: setting_path(path or "vault") for pattern, path in load().vaults.items()}
+
+
+def _mark_of(vault: Path) -> Path:
+    return home() / "known-vaults" / hashlib.sha256(os.fsencode(vault)).hexdigest()[:24]
+
+
+def knows_vault(vault: Path) -> bool:
+    """Whether this user has had a vault at that path."""
+    return os.path.exists(_mark_of(vault))
+
+
+def note_vault(vault: Path) -> None:
+    if not knows_vault(vault):
+        with suppress(OSError):
+            home().mkdir(mode=0o700, exist_ok=True)
+            _mark_of(vault).parent.mkdir(exist_ok=True)
+            _mark_of(vault).write_bytes(os.fsencode(vault) + b"\n")
 
 
 def setting_path(path: str) -> Path:

@@ -9,6 +9,8 @@ from typing import Any, TypeVar
 import anyio
 import anyio.to_thread
 
+from herdbook import deadline
+
 T = TypeVar("T")
 
 
@@ -57,4 +59,5 @@ async def to_the_end(
 async def stoppable(work: Callable[[threading.Event], T]) -> T:
     """Run `work` in a thread. Cancelling sets its event and waits, so that nothing is left over."""
     stop = threading.Event()
-    return await to_the_end(lambda: work(stop), anyio.CapacityLimiter(1), stop)
+    with deadline.within(stop=stop):
+        return await to_the_end(lambda: work(stop), anyio.CapacityLimiter(1), stop)

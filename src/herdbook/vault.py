@@ -191,14 +191,20 @@ class Vault(Reader):
         return await self._connection.change(self._actor, step)
 
     async def resolve(
-        self, id: str, *, keep: Literal["current", "other"], revisions: Sequence[str] = ()
+        self,
+        id: str,
+        *,
+        keep: Literal["current", "other"] | None = None,
+        body: str | None = None,
+        revisions: Sequence[str] = (),
     ) -> ResolveResult:
-        """Settle a memory's conflicts (all, or those with these `revisions`) by taking one side.
+        """Settle a memory's conflicts (all, or those with these `revisions`) by a side or a `body`.
 
-        `"other"` takes only the disputed parts from the record. To settle with new text, call
-        `update` with `resolve`.
+        What was changed since the conflict arose stays. If that is the disputed part itself,
+        `keep="other"` raises `ConflictError`.
         """
-        return await self._connection.change(self._actor, settling.Resolve(id, keep, revisions))
+        step = settling.Resolve(id, keep, body, revisions)
+        return await self._connection.change(self._actor, step)
 
     @asynccontextmanager
     async def batch(self) -> AsyncIterator[Batch]:
@@ -315,7 +321,7 @@ class Vault(Reader):
 
     async def share(self, id: str) -> WriteResult:
         """Move a memory from the standalone vault to the project's, under the same id."""
-        return await self._connection.change(self._actor, sharing.Share(id))
+        return await self._connection.write(partial(sharing.share, self._actor, id))
 
     async def compile(self, *, check: bool = False, budget: int | None = None) -> CompileResult:
         """Write the project vault into AGENTS.md and its kin. With `check`, only compare."""
@@ -332,7 +338,11 @@ class Vault(Reader):
     ) -> DoctorResult:
         """Check the receipts. `commands="all"` runs unapproved ones: a person's decision."""
         request = doctor.Request(ci, base, fix, commands, half_life_days)
-        return await stoppable(partial(doctor.examine, self._actor, request))
+        try:
+            return await stoppable(partial(doctor.examine, self._actor, request))
+        finally:
+            if fix:
+                self._connection.wrote()
 
     async def reindex(self) -> int:
         """Build the search index from nothing and any missing vectors; return how many memories."""

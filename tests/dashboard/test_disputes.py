@@ -116,12 +116,12 @@ async def test_the_other_clones_text_is_never_mine(authors, tmp_path, remote, da
 
 async def test_a_refused_settlement_is_shown_in_its_panel(clones, dashboard, page):
     a, b = clones
-    await contradict(a, b, await note(a))
+    memory = await note(a)
+    await contradict(a, b, memory)
+    await b.update(memory.id, body="Changed again.")
     await page.set_viewport_size({"width": 1366, "height": 400})
     await page.goto(dashboard(b) + "#conflicts")
-    error = {"code": "conflict", "message": "It was changed since."}
-    await page.route("**/resolve", lambda route: route.fulfill(status=409, json={"error": error}))
     await button(page, "Keep mine").click()
     alert = page.locator("article").get_by_role("alert")
-    await expect(alert).to_have_text(error["message"])
+    await expect(alert).to_contain_text("was changed again since")
     await expect(alert).to_be_in_viewport(ratio=0.9)

@@ -56,6 +56,7 @@ class Sweep:
 
     def _reset(self):
         shutil.rmtree(self.root)
+        shutil.rmtree(Path.home() / ".herdbook", ignore_errors=True)
         shutil.copytree(self._template, self.root)
 
     def _steps(self):

@@ -77,10 +77,10 @@ async def test_a_cancelled_task_waits_for_the_publish_that_it_began(tmp_path, mo
     await scenes.edited_by_hand(tmp_path)
     begun, go_on, publish = threading.Event(), threading.Event(), Publisher.publish
 
-    def paused(*args):
+    def paused(*args, **options):
         begun.set()
         go_on.wait(60)
-        publish(*args)
+        publish(*args, **options)
 
     monkeypatch.setattr(Publisher, "publish", paused)
     task = asyncio.create_task(act(tmp_path))

@@ -7,7 +7,9 @@ import pytest
 from faults.sweep import is_swap
 
 # Temporary files, locks, logs and hints: losing any of them loses nothing.
-VOLATILE = re.compile(r"/herdbook/(tmp|shown|sync\.)|/logs\b|\.lock$|/\.git-\w+$")
+VOLATILE = re.compile(r"/herdbook/(tmp|shown|spares|sync\.)|/logs\b|\.lock$|/\.git-\w+$")
+# Nor does the note of which vaults a user has had.
+VOLATILE = re.compile(VOLATILE.pattern + r"|/home\d*/\.herdbook")
 
 
 def violations(calls):

@@ -234,11 +234,11 @@ def test_a_large_change_flushes_every_file_and_reports_a_failure(tmp_path, monke
     flushed = []
     monkeypatch.setattr(files_module, "flush", flushed.append)
     stage = files_module.Stage(tmp_path)
-    paths = [stage.name() for _ in range(501)]
+    paths = [stage.add(b"") for _ in range(501)]
     stage.flush_files()
     assert sorted(flushed) == sorted(paths)
     monkeypatch.setattr(files_module, "flush", Path.stat)
     for _ in paths:
-        stage.name()
+        stage.add(b"").unlink()
     with pytest.raises(FileNotFoundError):
         stage.flush_files()

@@ -117,7 +117,7 @@ async def test_a_save_in_the_middle_of_a_pull_is_kept(clones, monkeypatch, typed
     def save_then_apply(checkout):
         monkeypatch.setattr(Checkout, "apply", apply)
         retype(file_of(a, memory), typed, "Typed")
-        apply(checkout)
+        return apply(checkout)
 
     monkeypatch.setattr(Checkout, "apply", save_then_apply)
     await a.sync()

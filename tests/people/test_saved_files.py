@@ -59,9 +59,9 @@ async def test_ten_files_read_alike_and_the_unreadable_one_is_named(vault):
 
 
 def test_the_config_reads_alike_in_any_case():
-    clean = load_config("c", b"write_to: project\nsync:\n  timeout_s: 5\n")
+    clean, _ = load_config("c", b"write_to: project\nsync:\n  timeout_s: 5\n")
     typed = "\ufeffWrite-To: Project\r\nSync:\r\n\tTimeout_S: '5'".encode()
-    assert load_config("c", typed) == clean
+    assert load_config("c", typed) == (clean, [])
     assert (clean.write_to, clean.sync.timeout_s) == ("project", 5)
 
 

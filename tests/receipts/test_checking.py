@@ -6,9 +6,9 @@ import threading
 
 import pytest
 
+from herdbook.deadline import Stopped
 from herdbook.model.errors import InvalidError
 from herdbook.model.receipt import parse
-from herdbook.process import Stopped
 from herdbook.receipts import approvals, checking, grepping, scanning
 from herdbook.receipts.checking import check_all
 from herdbook.receipts.exporting import at_commit

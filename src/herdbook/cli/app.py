@@ -11,7 +11,7 @@ import click
 
 from herdbook.cli import output
 from herdbook.cli.invocation import Invocation, common_options
-from herdbook.model.errors import HerdbookError, InvalidError
+from herdbook.model.errors import HerdbookError, InvalidError, StorageError
 
 # Name -> "module:function" under `commands`, in the order of the help.
 COMMANDS = {
@@ -125,6 +125,24 @@ def _failures(ctx: click.Context) -> Iterator[None]:
         ctx.exit(1)
     except KeyboardInterrupt:
         ctx.exit(_INTERRUPTED)
+    except (click.ClickException, click.Abort, click.exceptions.Exit):
+        raise
+    except Exception as error:
+        Invocation.of(ctx).fail(_unexpected(error))
+        ctx.exit(1)
+
+
+def _unexpected(error: Exception) -> HerdbookError:
+    import logging
+    import traceback
+
+    from herdbook.log import log
+
+    log(logging.DEBUG, "unexpected_error", traceback="".join(traceback.format_exception(error)))
+    return StorageError(
+        f"herdbook failed unexpectedly ({type(error).__name__}: {error}). Read to see whether a "
+        "change was made, then try again. HERDBOOK_LOG=debug shows the details."
+    )
 
 
 def _start_logging(level: str) -> None:

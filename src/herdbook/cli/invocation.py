@@ -54,7 +54,7 @@ class Invocation:
             return
         output.err([[Styled(f"error ({error.code}): ", "bold red"), error.message]])
         details = error.details
-        if isinstance(error, ConflictError) and "memory" in details:
+        if isinstance(error, ConflictError) and details.get("memory"):
             id, revision = details["memory"].id, details["memory"].revision
         elif isinstance(error, NotFoundError) and "id" in details and "revision" in details:
             id, revision = details["id"], details["revision"]

@@ -47,6 +47,8 @@ Block: TypeAlias = Line | Table
 
 ID = "cyan"
 _NARROWEST_WRAP = 12
+# Rich takes about a second for so many lines.
+_MOST_STYLED = 10_000
 
 
 def tolerate_any_encoding() -> None:
@@ -100,7 +102,8 @@ def write(stream: TextIO | None, text: str) -> None:
 
 def _print(stream: TextIO | None, blocks: Iterable[Block]) -> None:
     if stream is not None and (found := list(blocks)):
-        write(stream, _rich(stream, found) if stream.isatty() else "".join(map(_plain, found)))
+        styled = stream.isatty() and len(found) <= _MOST_STYLED
+        write(stream, _rich(stream, found) if styled else "".join(map(_plain, found)))
 
 
 def _spans(line: Line) -> list[tuple[str, str]]:

@@ -79,7 +79,7 @@ def writes_as_person(handler: WriteHandler) -> Callable[..., None]:
         _announce(call, change)
         try:
             if not call.no_sync:
-                result = await _synced(call, vault, result)
+                result = await synced(call, vault, result)
         except anyio.get_cancelled_exc_class():
             # Not raised again: the scope stays cancelled, and nothing below waits.
             notice = f"Saved here; the sync was interrupted. Run `{call.command('sync')}`."
@@ -132,7 +132,7 @@ async def _run(call: Invocation, work: Callable[["Vault"], Awaitable[None]]) -> 
     return finished
 
 
-async def _synced(call: Invocation, vault: "Vault", result: ChangeResult) -> ChangeResult:
+async def synced(call: Invocation, vault: "Vault", result: ChangeResult) -> ChangeResult:
     """The result as it stands after one try at syncing."""
     # What it says of an earlier sync's failure is about to be out of date.
     earlier = result.sync_error
@@ -141,7 +141,7 @@ async def _synced(call: Invocation, vault: "Vault", result: ChangeResult) -> Cha
         if not await anyio.to_thread.run_sync(_may_sync, call.vault):
             return result
         # The flag was for this write, not for whatever hand edits are waiting.
-        synced = await vault.view(allow_secrets=False).sync(timeout=SYNC_TIMEOUT_S)
+        done = await vault.view(allow_secrets=False).sync(timeout=SYNC_TIMEOUT_S)
     except HerdbookError as error:
         unpushed = await _unpushed(vault)
         waiting = "not synced" if unpushed is None else f"{counted(unpushed, 'commit')} not pushed"
@@ -151,13 +151,13 @@ async def _synced(call: Invocation, vault: "Vault", result: ChangeResult) -> Cha
             unpushed=unpushed,
             sync_error=SyncFailure(code=error.code, message=error.message, at=times.now()),
         )
-    warnings += synced.warnings
+    warnings += [text for text in done.warnings if text not in warnings]
     memory = getattr(result, "memory", None)
-    if memory and any(conflict.revision == memory.revision for conflict in synced.conflicts):
+    if memory and any(conflict.revision == memory.revision for conflict in done.conflicts):
         see = call.command("conflicts", memory.id)
         warnings.append(f"This contradicts a change made elsewhere. Both are kept: `{see}`.")
-    elif synced.conflicts:
-        open_ = counted(len(synced.conflicts), "open conflict")
+    elif done.conflicts:
+        open_ = counted(len(done.conflicts), "open conflict")
         warnings.append(f"The vault has {open_}. `{call.command('conflicts')}` shows both sides.")
     return replace(result, warnings=warnings, unpushed=None, sync_error=None)
 

@@ -2,18 +2,21 @@
 
 import os
 import shutil
-from contextlib import suppress
+from contextlib import AbstractContextManager, nullcontext, suppress
 from pathlib import Path
 
+from herdbook import deadline
 from herdbook.compiling import markers, render
 from herdbook.model import arguments, fields, layout
 from herdbook.model.config import MAX_BUDGET, MIN_BUDGET, Target
 from herdbook.model.errors import HerdbookError, InvalidError
+from herdbook.model.fields import Version
 from herdbook.model.memory import Memory
 from herdbook.model.results import CompileResult
 from herdbook.operations.actor import Actor
 from herdbook.store import files
 from herdbook.store.base import Store
+from herdbook.store.lock import Lock
 
 # Each target's path beside the vault, and what a new file starts with.
 _FILES: dict[Target, tuple[str, str]] = {
@@ -34,7 +37,7 @@ _FILES: dict[Target, tuple[str, str]] = {
 def compile(actor: Actor, check: bool = False, budget: int | None = None) -> CompileResult:
     check = arguments.flag("check", check)
     store = actor.require_shared().store
-    with store.quiet() if check else store.locked():
+    with nullcontext() if check else _turn(store):
         config = store.config().compile
         budget = config.budget_tokens if budget is None else budget
         memories, warnings = _memories(store)
@@ -57,8 +60,14 @@ def compile(actor: Actor, check: bool = False, budget: int | None = None) -> Com
         included=digest.included,
         left_out=digest.left_out,
         tokens=render.tokens_in(digest.block),
-        warnings=warnings,
+        warnings=[*(problem.message for problem in store.config_faults()), *warnings],
     )
+
+
+def _turn(store: Store) -> AbstractContextManager[None]:
+    """A lock of its own, so that writers need not wait. Whoever comes last has the newest files."""
+    store.make_state()
+    return Lock(store.state / "compile-lock", "Another compile is running.").held(deadline.CALL_S)
 
 
 def refresh(actor: Actor) -> list[str]:
@@ -95,12 +104,15 @@ def _existing(actor: Actor) -> list[tuple[Target, bytes]]:
 
 def _memories(store: Store) -> tuple[list[Memory], list[str]]:
     """From the files and not the index, which may lag behind a hand edit."""
-    paths = (path for path, _ in store.tree.scan_memories() if not layout.is_archived(path))
-    memories, warnings = [], []
-    for id in sorted({id for path in paths if (id := layout.id_at(path))}):
+    found, memories, warnings = store.snapshot(), [], []
+    for id in sorted(set(filter(None, map(layout.id_at, found)))):
+        path = next(filter(found.__contains__, layout.paths_of(id)))
         try:
-            if version := store.tree.find(id):
-                memories.append(fields.load(version, store.label)[1])
+            if layout.is_archived(path):
+                continue
+            if isinstance(data := found[path], InvalidError):
+                raise data
+            memories.append(fields.load(Version(path, data), store.label)[1])
         except InvalidError as error:
             warnings.append(f"Not compiled: {error.message}")
     return memories, warnings

@@ -42,21 +42,24 @@ class _Record(msgspec.Struct):
 def export(actor: Actor) -> tuple[dict[str, Any], list[str]]:
     """Every memory of every profile, live or forgotten; and the faults of the files left out."""
     records: dict[str, dict[str, Any]] = {}
+    for error in actor.home.errors().values():
+        raise error  # A backup that lacks a whole vault must not pass for one.
     faults = []
     for book in actor.books():
         store = book.store
         own = actor.profile_to_write(None) if store.label == "project" else None
-        with store.quiet():
-            for path, _ in sorted(store.tree.scan_memories()):
-                try:
-                    record = _record(Version(path, store.tree.read(path) or b""), own)
-                except InvalidError as error:
-                    faults.append(f"Not exported: {error.message}")
-                    continue
-                # A shared memory is in both vaults, and the live one counts.
-                known = records.get(record["id"])
-                if known is None or (known["retired_at"] and not record["retired_at"]):
-                    records[record["id"]] = record
+        for path, data in store.snapshot().items():
+            try:
+                if isinstance(data, InvalidError):
+                    raise data
+                record = _record(Version(path, data), own)
+            except InvalidError as error:
+                faults.append(f"Not exported: {error.message}")
+                continue
+            # A shared memory is in both vaults, and the live one counts.
+            known = records.get(record["id"])
+            if known is None or (known["retired_at"] and not record["retired_at"]):
+                records[record["id"]] = record
     return {"herdbook_export": FORMAT, "memories": [records[id] for id in sorted(records)]}, faults
 
 

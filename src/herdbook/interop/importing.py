@@ -6,8 +6,9 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 import msgspec
+from msgspec.structs import replace
 
-from herdbook import compiling
+from herdbook.deadline import Stopped
 from herdbook.interop import claude, dump, elefante, notes, oliphant, standing
 from herdbook.interop.items import Item, Request
 from herdbook.model import fields, layout, secrets
@@ -17,13 +18,17 @@ from herdbook.model.fields import Version
 from herdbook.model.memory import MAX_FILE_BYTES
 from herdbook.model.results import ChangeResult
 from herdbook.model.text import counted
-from herdbook.process import Stopped
+from herdbook.operations import routing, write_path
+from herdbook.operations.actor import Actor
+from herdbook.operations.book import Book, Home
+from herdbook.operations.write_path import Step
 from herdbook.store import workplace
 from herdbook.store.base import Store
 from herdbook.store.draft import Draft
 from herdbook.store.project import ProjectStore
 
-Reason = Literal["unreadable", "too_large", "secret", "already_there"]
+Reason = Literal["unreadable", "too_large", "secret", "already_there", "id_taken"]
+Place = Book[Store] | Home
 
 _SOURCES: dict[str, Callable[[Request], list[Item]]] = {
     "elefante": elefante.find,
@@ -50,9 +55,10 @@ class Skipped(msgspec.Struct, frozen=True):
 
 
 class ImportResult(ChangeResult, frozen=True, kw_only=True, omit_defaults=True):
-    """`path` is the vault that takes the memories."""
+    """`path` is the vault that takes the memories, or the first of `paths` if several do."""
 
     path: str
+    paths: tuple[str, ...] = ()
     dry_run: bool
     imported: list[Imported]
     skipped: list[Skipped]
@@ -64,18 +70,24 @@ class Plan:
 
     source: str
     request: Request
-    in_place: Store | None
-    new: dict[str, tuple[Imported, Version]] = field(default_factory=dict)
+    in_place: Book[Store] | None
+    new: dict[str, tuple[Imported, Version, Place]] = field(default_factory=dict)
     skipped: list[Skipped] = field(default_factory=list)
+    routes: dict[tuple[str | None, str], Place] = field(default_factory=dict)
 
     def skip(self, where: str, reason: Reason, message: str) -> None:
         self.skipped.append(Skipped(secrets.redact(where), reason, secrets.redact(message)))
 
+    def places(self) -> list[Place]:
+        return list(dict.fromkeys(place for _, _, place in self.new.values()))
+
     def result(self, *, dry_run: bool) -> ImportResult:
+        places = self.places() or [self.in_place or self.request.actor.home]
         return ImportResult(
-            path=str((self.in_place or self.request.actor.home).root),
+            path=str(places[0].root),
+            paths=tuple(str(place.root) for place in places) if places[1:] else (),
             dry_run=dry_run,
-            imported=[imported for imported, _ in self.new.values()],
+            imported=[imported for imported, _, _ in self.new.values()],
             skipped=self.skipped,
             warnings=self.request.warnings,
         )
@@ -92,8 +104,11 @@ def prepare(
         place = f"in {request.path}" if request.path else "in the usual place"
         raise NotFoundError(f"Nothing to import from {source} was found {place}. Check the path.")
     plan = Plan(source, request, _in_place(request) if source == "oliphant" else None)
-    stores = [plan.in_place] if plan.in_place else [book.store for book in request.actor.books()]
-    present = {layout.id_at(path) for store in stores for path, _ in store.tree.scan_memories()}
+    books = [plan.in_place] if plan.in_place else request.actor.books()
+    ids = (layout.id_at(path) for book in books for path, _ in book.store.tree.scan_memories())
+    present: dict[str, set[str]] = {}
+    for id in filter(None, ids):
+        present.setdefault(id.lower(), set()).add(id)
     for item in track(found):
         if stop.is_set():
             raise Stopped
@@ -107,16 +122,18 @@ def prepare(
     return plan
 
 
-def _in_place(request: Request) -> Store | None:
+def _in_place(request: Request) -> Book[Store] | None:
     folder = oliphant.file_of(request).parent
     place = workplace.find(folder) if folder.name == workplace.FOLDER else None
-    return ProjectStore(place, folder) if place else None
+    return Book(ProjectStore(place, folder)) if place else None
 
 
-def _consider(plan: Plan, where: str, version: Version, present: set[str | None]) -> None:
-    id = layout.id_at(version.path)
-    if id and id in present:
+def _consider(plan: Plan, where: str, version: Version, present: dict[str, set[str]]) -> None:
+    id = layout.id_at(version.path) or ""
+    if id in (alike := present.get(id.lower(), set())):
         return plan.skip(where, "already_there", f"It is {id}.")
+    if alike:
+        return plan.skip(where, "id_taken", layout.case_clash(id, min(alike)))
     if len(version.data) > MAX_FILE_BYTES:
         return plan.skip(where, "too_large", "It is larger than 1 MiB. Split it.")
     memory = fields.load(version)[1]
@@ -124,19 +141,47 @@ def _consider(plan: Plan, where: str, version: Version, present: set[str | None]
         for kind in secrets.find(version.data.decode()).values():
             advice = "Take it out, or pass --allow-secrets."
             return plan.skip(where, "secret", f"It holds what looks like {kind}. {advice}")
-    present.add(id)
+    present[id.lower()] = {id}
+    actor, scope = plan.request.actor, (memory.profile, memory.type)
+    if scope not in plan.routes:
+        ours = actor.is_project(memory.profile)
+        plan.routes[scope] = plan.in_place or routing.destination(actor, *scope, ours=ours)
     imported = Imported(memory.id, memory.name, memory.profile, version.archived, where)
-    plan.new[memory.id] = (imported, version)
+    plan.new[memory.id] = (imported, version, plan.routes[scope])
     return None
 
 
 def commit(plan: Plan) -> ImportResult:
-    actor = plan.request.actor
+    """One commit for each vault."""
+    actor, places = plan.request.actor, plan.places()
+    if plan.in_place:
+        actor = actor.derive(None, plan.in_place.root.parent)
+    last = ChangeResult()
+    try:
+        for place in places:
+            [last] = write_path.run(actor, [_Import(plan, place)])
+            plan.request.warnings += last.warnings
+    finally:
+        if plan.in_place:
+            plan.in_place.close()
+    return replace(plan.result(dry_run=False), unpushed=last.unpushed, sync_error=last.sync_error)
 
-    def build(draft: Draft) -> None:
+
+class _Import(Step[ChangeResult]):
+    def __init__(self, plan: Plan, place: Place) -> None:
+        self._plan = plan
+        self._place = place
+
+    def prepare(self, actor: Actor) -> Book[Store]:
+        return self._place.ensure()
+
+    def apply(self, book: Book[Store], draft: Draft) -> ChangeResult:
+        plan, count = self._plan, 0
         if plan.in_place and draft.read(layout.CONFIG) is None:
             draft.put(layout.CONFIG, DEFAULT_CONFIG)
-        for id, (imported, version) in list(plan.new.items()):
+        for id, (imported, version, place) in list(plan.new.items()):
+            if place is not self._place:
+                continue
             # Another import, or a pull, may have brought it since the plan was made.
             if draft.find(id):
                 del plan.new[id]
@@ -144,12 +189,6 @@ def commit(plan: Plan) -> ImportResult:
             else:
                 draft.replace(None, version)
                 draft.ids.append(id)
-        count = counted(len(plan.new), "memory", "memories")
-        draft.describe(f"import: {count} from {plan.source}", None)
-
-    if plan.new:
-        store = plan.in_place or actor.home.ensure().store
-        store.change(actor.author, build, allow_secrets=actor.allow_secrets)
-        if plan.in_place:
-            plan.request.warnings += compiling.refresh(actor.derive(None, store.root.parent))
-    return plan.result(dry_run=False)
+                count += 1
+        draft.describe(f"import: {counted(count, 'memory', 'memories')} from {plan.source}", None)
+        return ChangeResult()

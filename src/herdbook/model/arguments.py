@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Mapping
 from datetime import UTC, date, datetime, timedelta
 from typing import Any, TypeVar
+from unicodedata import normalize
 
 import msgspec
 
@@ -101,7 +102,8 @@ def items(field: str, value: object, most: int, longest: int, *, commas: bool = 
 
 
 def tags(field: str, value: object) -> list[str]:
-    return items(field, value, limits.MAX_TAGS, limits.MAX_TAG)
+    found = items(field, value, limits.MAX_TAGS, limits.MAX_TAG)
+    return list({normalize("NFC", tag): tag for tag in found}.values())
 
 
 def memory_id(field: str, value: object) -> str:

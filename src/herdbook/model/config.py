@@ -1,12 +1,13 @@
 """A vault's settings and its named scopes."""
 
+import re
 from typing import Annotated, Any, Literal, TypeVar
 
 import msgspec
 import yaml
 
 from herdbook.model import frontmatter, layout
-from herdbook.model.blocks import split_blocks
+from herdbook.model.blocks import Block, split_blocks
 from herdbook.model.errors import InvalidError, UnsupportedError
 
 T = TypeVar("T")
@@ -15,6 +16,7 @@ Target = Literal["agents", "claude", "cursor", "skill"]
 MIN_BUDGET, MAX_BUDGET = 200, 1_000_000
 
 DEFAULT_CONFIG = f"format: {layout.FORMAT}\n".encode()
+_FAULTS = (InvalidError, msgspec.ValidationError, yaml.YAMLError)
 
 
 class SyncConfig(msgspec.Struct, frozen=True):
@@ -43,10 +45,6 @@ class Config(msgspec.Struct, frozen=True):
     write_to: Literal["standalone", "project"] = "standalone"
 
 
-class _Format(msgspec.Struct):
-    format: int = layout.FORMAT
-
-
 class Profile(msgspec.Struct, frozen=True):
     """One scope that goes by several names."""
 
@@ -67,25 +65,71 @@ def _plain(value: Any) -> Any:
     return value.lower() if isinstance(value, str) else value
 
 
+def _values(data: bytes) -> dict[str, Block]:
+    lines = frontmatter.with_lf(frontmatter.decode(data)).split("\n")
+    return split_blocks(["" if line.rstrip() == "---" else line for line in lines])[0]
+
+
+def _cause(error: Exception) -> str:
+    return getattr(error, "problem", None) or str(error) or "it is not valid YAML"
+
+
 def load_yaml(path: str, data: bytes, type: type[T]) -> T:
     """A small YAML file as a struct, under the same limits as frontmatter."""
     try:
-        lines = frontmatter.with_lf(frontmatter.decode(data)).split("\n")
-        blocks, _ = split_blocks(["" if x.rstrip() == "---" else x for x in lines])
-        found = _plain({key: block.load() for key, block in blocks.items()})
+        found = _plain({key: block.load() for key, block in _values(data).items()})
         return msgspec.convert({k: v for k, v in found.items() if v}, type, strict=False)
-    except (InvalidError, msgspec.ValidationError, yaml.YAMLError) as error:
-        cause = getattr(error, "problem", None) or str(error) or "it is not valid YAML"
-        raise InvalidError(f"{path} cannot be read: {cause}. Mend that file.", path=path) from None
+    except _FAULTS as error:
+        raise InvalidError(
+            f"{path} cannot be read: {_cause(error)}. Mend that file.", path=path
+        ) from None
 
 
-def load_config(path: str, data: bytes) -> Config:
-    # The format goes first: a newer one may give the other keys new meanings.
-    format = load_yaml(path, data, _Format).format
+def load_config(path: str, data: bytes) -> tuple[Config, list[str]]:
+    """The settings that can be read, and what is wrong with the others.
+
+    A teammate's typing mistake must not stop this clone, least of all its sync of the cure.
+    """
+    # The format goes first, and alone: a newer one may give all the rest another meaning.
+    stated = re.findall(rb"(?im)^(?:\xef\xbb\xbf)?\W?format\W?\s*:\W*(\d{1,9})\b", data)
+    _check_format(max(map(int, stated), default=layout.FORMAT))
+    try:
+        blocks = _values(data)
+    except InvalidError as error:
+        return Config(), [f"{path} cannot be read: {error.message}. Until then the defaults hold."]
+    good: dict[str, Any] = {}
+    faults = []
+
+    def fault(error: Exception) -> None:
+        cause = _cause(error)
+        faults.append(
+            f"{path} has a mistake in `{key}` ({cause}). Until it is mended, the default holds."
+        )
+
+    for key, block in blocks.items():
+        key = key.replace("-", "_")
+        try:
+            value = _plain(block.load()) if key in Config.__struct_fields__ else None
+        except _FAULTS as error:
+            fault(error)
+            continue
+        for part in [{k: v} for k, v in value.items()] if isinstance(value, dict) else [value]:
+            tried = good.get(key, {}) | part if isinstance(part, dict) else part
+            try:
+                if part:
+                    msgspec.convert({key: tried}, Config, strict=False)
+                    good[key] = tried
+            except _FAULTS as error:
+                fault(error)
+    config = msgspec.convert(good, Config, strict=False)
+    _check_format(config.format)
+    return config, faults
+
+
+def _check_format(format: int) -> None:
     if format > layout.FORMAT:
         raise UnsupportedError(
             f"This vault has format {format}, and this herdbook knows {layout.FORMAT}. "
             "Upgrade herdbook.",
             format=format,
         )
-    return load_yaml(path, data, Config)

@@ -4,9 +4,11 @@ import math
 import re
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import yaml
+from msgspec.structs import replace
 
 from herdbook.model import frontmatter, layout
 from herdbook.model.blocks import NULLS, Block
@@ -22,16 +24,20 @@ _OPTIONAL = frozenset(
 )
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Version:
-    """A file's bytes and its place."""
+    """A file's bytes and its place. It is parsed once, by `load`."""
 
     path: str
     data: bytes
 
-    @property
+    @cached_property
     def revision(self) -> str:
         return revision_of(self.data)
+
+    @cached_property
+    def _parsed(self) -> tuple[Document, Memory]:
+        return _load(self)
 
     @property
     def archived(self) -> bool:
@@ -169,14 +175,23 @@ def assign(document: Document, values: Mapping[str, Value]) -> None:
 def load(version: Version, vault: str = "standalone") -> tuple[Document, Memory]:
     """Read a memory's file. Raises `InvalidError` with the file's name and the cause."""
     try:
-        return _load(version, vault)
+        document, memory = version._parsed
     except InvalidError as error:
         raise InvalidError(
             f"{version.path} cannot be read: {error.message}.", path=version.path
         ) from None
+    return document.copy(), memory if vault == memory.vault else replace(memory, vault=vault)
 
 
-def _load(version: Version, vault: str) -> tuple[Document, Memory]:
+def memory_in(version: Version | None, vault: str = "standalone") -> Memory | None:
+    """None where there is no file, or none that can be read."""
+    try:
+        return load(version, vault)[1] if version else None
+    except InvalidError:
+        return None
+
+
+def _load(version: Version) -> tuple[Document, Memory]:
     id = layout.id_at(version.path)
     if id is None:
         raise InvalidError(
@@ -199,5 +214,5 @@ def _load(version: Version, vault: str) -> tuple[Document, Memory]:
     values["importance"] = values["importance"] or 0.0
     if not version.archived:
         values["retired_at"] = values["retired_reason"] = None
-    memory = Memory(id=id, revision=version.revision, vault=vault, body=document.body, **values)
-    return document, memory
+    values |= {"revision": version.revision, "vault": "standalone", "body": document.body}
+    return document, Memory(id=id, **values)

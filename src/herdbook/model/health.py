@@ -4,11 +4,13 @@ from collections import Counter
 from collections.abc import Iterable
 from datetime import datetime
 from typing import Literal
+from unicodedata import normalize
 
 import msgspec
 
 from herdbook.model.memory import Summary
 from herdbook.model.results import Problem, Result
+from herdbook.model.text import folded
 
 Verdict = Literal["ok", "rotting", "dead", "unverified"]
 VERDICTS: tuple[Verdict, ...] = ("dead", "rotting", "unverified", "ok")
@@ -86,6 +88,15 @@ class Stats(Result, frozen=True, kw_only=True, omit_defaults=True):
 def ranked(names: Iterable[str] | Counter[str], most: int | None = None) -> dict[str, int]:
     """Counts, the highest first and equal ones by name."""
     return dict(sorted(Counter(names).items(), key=lambda pair: (-pair[1], pair[0]))[:most])
+
+
+def tag_counts(memories: Iterable[Summary]) -> Counter[str]:
+    """Spellings that filter as one tag count as one, under the commonest."""
+    spellings: dict[str, Counter[str]] = {}
+    for memory in memories:
+        for key, tag in {folded(tag): tag for tag in memory.tags}.items():
+            spellings.setdefault(key, Counter())[normalize("NFC", tag)] += 1
+    return Counter({next(iter(ranked(one))): one.total() for one in spellings.values()})
 
 
 def freshness(

@@ -45,6 +45,13 @@ def is_meant_as_memory(path: str) -> bool:
     )
 
 
+def case_clash(path: str, other: str) -> str:
+    return (
+        f"{path} has the id {other} in other letter case, and on macOS and Windows the two would "
+        "be one file. Rename it."
+    )
+
+
 def is_archived(path: str) -> bool:
     return path.startswith(ARCHIVE + "/")
 

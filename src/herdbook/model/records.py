@@ -22,6 +22,10 @@ class Note(msgspec.Struct, frozen=True):
     path: str | None = None
     author: str | None = None
 
+    @property
+    def disputed(self) -> list[str]:
+        return self.fields or [WHOLE_FILE]
+
 
 def record_files(merged: Merged, base: Version | None, author: str | None) -> dict[str, bytes]:
     """The files that record a merge's contradiction; none if it had none."""
@@ -42,6 +46,11 @@ def identify(path: str) -> tuple[str, str] | None:
         return match[2], match[1]
     match = _RECORD.fullmatch(path)
     return (match[1], match[2]) if match else None
+
+
+def is_part(path: str) -> bool:
+    """Whether it is a memory's record, or the note beside one."""
+    return _RECORD.fullmatch(re.sub(r"\.json$", ".md", path)) is not None
 
 
 def note_path(record_path: str) -> str | None:
@@ -77,7 +86,7 @@ def describe(path: str, data: bytes, note: Note, vault: str) -> Conflict | None:
     return Conflict(
         id=id,
         revision=revision,
-        fields=note.fields or [WHOLE_FILE],
+        fields=note.disputed,
         path=path,
         base=note.base,
         author=note.author,

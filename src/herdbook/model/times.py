@@ -1,10 +1,14 @@
 """Timestamps. They are shown and sorted, and never decide a merge."""
 
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from datetime import UTC, datetime
 
 from herdbook.model.errors import InvalidError
 
+_held: ContextVar[list[str] | None] = ContextVar("held", default=None)
 _LONGEST = 100
 _YEAR_FIRST = re.compile(r"(\d{4})[-/.](\d{1,2})[-/.](\d{1,2})(?:[Tt ]+(\d{1,2})(:.*))?")
 # Only spellings that name the month: 01/02/2026 could be either of two days.
@@ -18,7 +22,21 @@ def stamp(moment: datetime) -> str:
 
 
 def now() -> str:
-    return stamp(datetime.now(UTC))
+    held = _held.get()
+    if held is None:
+        return stamp(datetime.now(UTC))
+    held[:] = held or [stamp(datetime.now(UTC))]
+    return held[0]
+
+
+@contextmanager
+def one_moment() -> Iterator[None]:
+    """In the block, `now` keeps its first answer. A change that is tried again comes out alike."""
+    token = _held.set([])
+    try:
+        yield
+    finally:
+        _held.reset(token)
 
 
 def parse_time(text: str) -> str:

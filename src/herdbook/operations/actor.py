@@ -9,9 +9,10 @@ from typing import TypeGuard
 
 from herdbook.model import arguments, layout
 from herdbook.model.config import Profile, load_yaml
-from herdbook.model.errors import InvalidError
+from herdbook.model.errors import InvalidError, NotFoundError
 from herdbook.model.memory import MAX_NAME, MAX_PROFILE, Summary
-from herdbook.operations.book import Book, Home
+from herdbook.model.text import folded
+from herdbook.operations.book import Book, Home, locate
 from herdbook.project import Project, detect
 from herdbook.store import workplace
 from herdbook.store.base import Store
@@ -63,7 +64,7 @@ class Actor:
     def is_project(self, profile: str | None) -> bool:
         """Whether a stored or given profile names the current project."""
         names = self._with_aliases(self.project.names) if self.project else ()
-        return profile is not None and profile.casefold() in names
+        return profile is not None and folded(profile) in names
 
     def is_here(self, book: Book[Store], memory: Summary) -> bool:
         """Whether a memory is about this checkout, so that its receipts are checked here."""
@@ -73,6 +74,15 @@ class Actor:
     def books(self) -> list[Book[Store]]:
         """The vaults that this caller sees as one collection."""
         return [book for book in (self.shared(), *self.home.books()) if book]
+
+    def locate(self, prefix: str) -> tuple[Book[Store], str]:
+        """The one memory that an id means, and the vault in which it lives."""
+        try:
+            return locate(self.books(), prefix)
+        except NotFoundError:
+            for error in self.home.errors().values():
+                raise error from None  # It may well be in there.
+            raise
 
     def profile_to_write(self, profile: str | None) -> str | None:
         """The stored value for a `profile` argument; None is global."""
@@ -92,10 +102,10 @@ class Actor:
         if profile.lower() in ("all", "global"):
             return None if profile.lower() == "all" else (None,)
         own = self.project.names if self.project else ()
-        return self._with_aliases(own if profile in own else (profile,))
+        return self._with_aliases(own if folded(profile) in map(folded, own) else (profile,))
 
     def _with_aliases(self, names: tuple[str, ...]) -> tuple[str, ...]:
-        found = {name.casefold() for name in names}
+        found = {folded(name) for name in names}
         for book in self.books() if names else ():
             for group in named_scopes(book.store)[0]:
                 found |= group if found & group else set()
@@ -113,7 +123,7 @@ def named_scopes(store: Store) -> tuple[list[set[str]], list[InvalidError]]:
                 faults.append(error)
                 continue
             own = [] if profile.name else [PurePosixPath(path).stem]
-            groups.append({name.casefold() for name in (*own, *profile.names())})
+            groups.append({folded(name) for name in (*own, *profile.names())})
     return groups, faults
 
 
@@ -138,6 +148,6 @@ def _finder(home: Home, where: str | os.PathLike[str]) -> Callable[[], Place]:
         place = workplace.find(folder) if folder.is_absolute() else None
         if place and any(place.root == one.root.resolve() for one in home.all()):
             return None, None  # The vault's own remote is not a project.
-        return detect(folder), place
+        return detect(folder, in_checkout=place is not None), place
 
     return find

@@ -2,16 +2,20 @@
 
 import os
 import threading
+from contextlib import suppress
 from fnmatch import fnmatchcase
 from pathlib import Path
-from typing import TYPE_CHECKING, Generic, TypeVar
+from typing import TYPE_CHECKING, Generic, Self, TypeVar
 
 from herdbook import settings
 from herdbook.model import layout
-from herdbook.model.errors import InvalidError, NotFoundError
+from herdbook.model.errors import HerdbookError, InvalidError, NotFoundError
+from herdbook.model.results import Problem
+from herdbook.model.text import folded
 from herdbook.search import queries
 from herdbook.search.index import Index
-from herdbook.store.base import Store
+from herdbook.store.base import Store, gone
+from herdbook.store.files import storage_errors
 from herdbook.store.project import ProjectStore
 from herdbook.store.standalone import StandaloneStore
 from herdbook.store.workplace import Workplace
@@ -30,6 +34,13 @@ class Book(Generic[S_co]):
         self.store = store
         self.index = Index(store)
         self._vectors: Vectors | None = None
+
+    @property
+    def root(self) -> Path:
+        return self.store.root
+
+    def ensure(self) -> Self:
+        return self
 
     def vectors(self, model: "Model") -> "Vectors":
         from herdbook.search.semantic.vectors import Vectors  # It needs the extra's libraries.
@@ -61,6 +72,7 @@ class Home:
     def __init__(self, root: Path) -> None:
         self.root = root
         self._book: Book[StandaloneStore] | None = None
+        self._inode: int | None = None  # Of the repository, once there has been one.
         self._guard = threading.RLock()
         self._projects: dict[Path, Book[Store]] = {}
         self._routes: dict[str, Home] = {}
@@ -71,22 +83,40 @@ class Home:
         own = cls(settings.vault_path(path))
         homes = {own.root: own}
         for pattern, root in settings.routes(path).items():
-            own._routes[pattern.casefold()] = homes.setdefault(root, cls(root))
+            own._routes[folded(pattern)] = homes.setdefault(root, cls(root))
         return own
 
     def route(self, profile: str | None, type: str) -> "Home":
         """Where a new memory goes. What is global, or about the user, is never a team's."""
         if profile is None or type == "user":
             return self
-        fitting = (h for key, h in self._routes.items() if fnmatchcase(profile.casefold(), key))
+        fitting = (h for key, h in self._routes.items() if fnmatchcase(folded(profile), key))
         return next(fitting, self)
 
     def all(self) -> list["Home"]:
         return list(dict.fromkeys((self, *self._routes.values())))
 
     def books(self) -> list[Book[StandaloneStore]]:
-        """Those of the vaults that exist."""
-        return [book for home in self.all() if (book := home.find())]
+        """Those of the vaults that exist. A mapped one that cannot be opened costs only itself."""
+        found = [self.find()]
+        for home in self.all()[1:]:
+            with suppress(HerdbookError, OSError):
+                found.append(home.find())
+        return list(filter(None, found))
+
+    def errors(self) -> dict[Path, HerdbookError]:
+        """Why mapped vaults cannot be opened."""
+        found = {}
+        for home in self.all()[1:]:
+            try:
+                with storage_errors():
+                    home.find()
+            except HerdbookError as error:
+                found[home.root] = error
+        return found
+
+    def faults(self) -> list[Problem]:
+        return [Problem(path=str(root), message=e.message) for root, e in self.errors().items()]
 
     def opened(self) -> list[Book[Store]]:
         """The vaults that have been used so far, the projects' too."""
@@ -96,8 +126,9 @@ class Home:
     def find(self) -> Book[StandaloneStore] | None:
         return self._open(create=False)
 
-    def ensure(self) -> Book[StandaloneStore]:
-        book = self._open(create=True)
+    def ensure(self, *, anew: bool = False) -> Book[StandaloneStore]:
+        """With `anew`, a person has asked for one, even in the place of one that is gone."""
+        book = self._open(create=True, anew=anew)
         assert book is not None
         return book
 
@@ -112,13 +143,31 @@ class Home:
         self._projects[root].store.config()
         return self._projects[root]
 
-    def _open(self, *, create: bool) -> Book[StandaloneStore] | None:
+    def _open(self, *, create: bool, anew: bool = False) -> Book[StandaloneStore] | None:
         with self._guard:
-            if self._book and not self._book.store.repository.git_dir.exists():
-                self.close()
-            if self._book is None and (store := StandaloneStore.open(self.root, create=create)):
-                self._book = Book(store)
+            inode = self._repository_inode()
+            if self._book and inode == self._inode:
+                return self._book
+            if self._book:
+                self._book.close()
+                self._book = None
+            # It is looked for again, as another process may have made and noted it just now.
+            if not (inode or anew) and self._was_here() and self._repository_inode() is None:
+                raise gone(self.root)
+            if store := StandaloneStore.open(self.root, create=create):
+                self._book, self._inode = Book(store), self._repository_inode()
+                settings.note_vault(self.root)
             return self._book
+
+    def _repository_inode(self) -> int | None:
+        try:
+            return os.stat(f"{self.root}/.git").st_ino
+        except (FileNotFoundError, NotADirectoryError):
+            return None
+
+    def _was_here(self) -> bool:
+        dangling = any(f.is_symlink() and not f.exists() for f in (self.root, *self.root.parents))
+        return dangling or self._inode is not None or settings.knows_vault(self.root)
 
     def close(self) -> None:
         for book in filter(None, (self._book, *self._projects.values())):

@@ -73,13 +73,13 @@ def ask_each(
     wanted: Wanted,
     query_for: Callable[[Book[Store]], Callable[[sqlite3.Connection, Filter], T]],
 ) -> Answers[T]:
-    answers: Answers[T] = Answers()
+    answers: Answers[T] = Answers(problems=actor.home.faults())
     for book, filter in wanted.filters(actor):
         answer, problems = book.index.read(
             lambda db, b=book, f=filter: (query_for(b)(db, f), queries.problems(db))  # type: ignore[misc]
         )
         answers.each.append((book, answer))
-        answers.problems += problems
+        answers.problems += [*book.store.config_faults(), *problems]
     return answers
 
 
@@ -89,7 +89,8 @@ def read_counts(books: Iterable[Book[Store]]) -> Counter[str]:
 
 def superseded(actor: Actor) -> set[str]:
     """The ids that a live memory in either vault supersedes."""
-    return {id for b in actor.books() for id in b.index.read(queries.superseded, sees="commits")}
+    each = (b.index.read(queries.superseded, sees="commits", hurried=True) for b in actor.books())
+    return {id for found in each for id in found}
 
 
 def marked(actor: Actor, found: Iterable[tuple[Book[Store], Sequence[S]]]) -> list[S]:

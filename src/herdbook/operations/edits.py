@@ -8,6 +8,8 @@ from herdbook.model.errors import TooLargeError
 from herdbook.model.fields import Version
 from herdbook.model.frontmatter import Document
 from herdbook.model.memory import MAX_FILE_BYTES, Memory
+from herdbook.model.merge_body import line_changes
+from herdbook.model.text import counted, folded
 
 # The order of keys in a new file.
 _ALWAYS: dict[str, Any] = dict.fromkeys(("type", "name", "description", "profile"))
@@ -25,7 +27,7 @@ def created(id: str, values: Mapping[str, Any], author: str) -> Version:
 
 
 def changed(version: Version, values: Mapping[str, Any]) -> Version:
-    """A live version with these values, or the same one if it says so already."""
+    """A version with these values, or the same one if it says so already."""
     document, memory = fields.load(version)
     news = {key: value for key, value in values.items() if getattr(memory, key) != value}
     if not news:
@@ -33,7 +35,7 @@ def changed(version: Version, values: Mapping[str, Any]) -> Version:
     document.body = news.pop("body", document.body)
     fields.assign(document, news)
     path = layout.live_path(news.get("type", memory.type), memory.id)
-    return Version(path, document.render())
+    return Version(version.path if version.archived else path, document.render())
 
 
 def differences(old: Memory, new: Memory) -> dict[str, Any]:
@@ -51,7 +53,11 @@ def additions(
     if append and not _ends_with(memory.body, append):
         values["body"] = arguments.body("body", f"{memory.body}\n{append}")
     if add_tags or remove_tags:
-        tags = [tag for tag in fields.unique([*memory.tags, *add_tags]) if tag not in remove_tags]
+        known, unwanted = (set(map(folded, tags)) for tags in (memory.tags, remove_tags))
+        # A tag that is removed and added at once changes its spelling.
+        tags = [tag for tag in memory.tags if folded(tag) not in unwanted]
+        known -= unwanted
+        tags += [tag for tag in add_tags if folded(tag) not in known and tag not in remove_tags]
         values["tags"] = arguments.tags("tags", tags) if len(tags) > len(memory.tags) else tags
     return values
 
@@ -71,7 +77,21 @@ def stamped(version: Version) -> Version:
     return found
 
 
+def removal(old: Version | None, new: Version) -> tuple[int, list[str]]:
+    """How many lines of the body went, and what to tell of it."""
+    before, after = fields.memory_in(old), fields.memory_in(new)
+    if not (before and after and (removed := line_changes(before.body, after.body)[0])):
+        return 0, []
+    return removed, [
+        f"This removed {counted(removed, 'line')}. Revision {before.revision} has the text as it "
+        "was: read or restore it. To add text, use append."
+    ]
+
+
 def retired(version: Version, reason: str | None) -> Version:
+    if fields.memory_in(version) is None:
+        # What cannot be read can still be put away, as it is.
+        return Version(layout.archive_path(layout.id_at(version.path) or ""), version.data)
     document, memory = fields.load(version)
     # The folder no longer tells the type.
     fields.assign(

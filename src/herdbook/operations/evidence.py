@@ -1,10 +1,12 @@
-"""The receipts that a change brings: admitted before it is published, and checked after."""
+"""What a change refers to: admitted before it is published, and its receipts checked after."""
 
+from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
 from herdbook.model import arguments, fields, receipt
-from herdbook.model.errors import HerdbookError
+from herdbook.model.errors import HerdbookError, InvalidError
 from herdbook.model.memory import Memory
 from herdbook.operations.actor import Actor
 from herdbook.operations.book import Book
@@ -13,60 +15,67 @@ from herdbook.store.base import Store
 from herdbook.store.workplace import Workplace
 
 
-class Evidence:
-    """Making it puts `values["evidence"]` in its stored form, or raises `InvalidError`.
+def admit_change(actor: Actor, book: Book[Store], values: dict[str, Any], id: str) -> None:
+    """As `admit`, for values that change a memory. What it has already passes."""
+    if values.get("evidence") or values.get("supersedes"):
+        old = fields.memory_in(book.store.find(id))
+        admit(actor, values, shared=book.store.label == "project", old=old)
 
-    `id` names the memory that the values change, if there is one yet.
-    """
 
-    def __init__(
-        self, actor: Actor, book: Book[Store], values: dict[str, Any], id: str | None = None
-    ) -> None:
-        self._given = "evidence" in values
-        self._workplace: Workplace | None = None
-        if not self._given:
-            return
-        current = book.store.find(id) if id else None
-        old = fields.load(current)[1] if current else None
+def admit(actor: Actor, values: dict[str, Any], *, shared: bool, old: Memory | None = None) -> None:
+    """Put `evidence` and `supersedes` in their stored form, or raise."""
+    if given := values.get("supersedes"):
+        kept = old.supersedes if old else ()
+        values["supersedes"] = fields.unique(i if i in kept else actor.locate(i)[1] for i in given)
+        if old and old.id in values["supersedes"]:
+            raise InvalidError("A memory cannot supersede itself. Name the older one.")
+    if given := values.get("evidence"):
         profile = values.get("profile", old.profile if old else None)
-        if book.store.label == "project" or actor.is_project(profile):
-            self._workplace = actor.workplace
-        kept = old.evidence if old else ()
-        stored = [text if text in kept else self._admit(text) for text in values["evidence"]]
+        here = shared or actor.is_project(profile)
+        kept, workplace = old.evidence if old else (), actor.workplace if here else None
+        stored = [text if text in kept else _stored(text, workplace) for text in given]
         # Again, because a receipt may have grown past its limit, or become another's twin.
         values |= arguments.memory_fields({"evidence": stored})
 
-    def warnings(self, memory: Memory) -> list[str]:
-        """Check the published memory. This may take long, so hold no lock."""
-        if not (self._given and memory.evidence and self._workplace):
-            return []
-        try:
-            outcomes = checking.check_all(memory.evidence, self._workplace)
-        except (HerdbookError, OSError) as error:
-            return [f"Saved, but its receipts could not be checked: {error}"]
-        ledger.record(self._workplace, memory, outcomes)
-        return [
+
+def _stored(text: str, workplace: Workplace | None) -> str:
+    parsed = receipt.parse(text)
+    if parsed.kind == "grep":
+        grepping.compiled(parsed)
+    if workplace:
+        places.resolve(workplace, parsed)
+    if parsed.kind != "lines" or parsed.anchor:
+        return str(parsed)
+    if workplace is None:
+        raise receipt.invalid(
+            text, "needs the file's text. Write it from the checkout of the memory's project"
+        )
+    lines = places.lines_of(workplace, parsed)
+    if parsed.last > len(lines):
+        raise receipt.invalid(text, f"goes past line {len(lines)}, the last. Mend the range")
+    anchor = receipt.anchor_of(lines[parsed.first - 1 : parsed.last])
+    return str(replace(parsed, anchor=anchor))
+
+
+def warnings(actor: Actor, book: Book[Store], memories: Sequence[Memory]) -> dict[str, list[str]]:
+    """Check published memories, and say by id what does not pass. Hold no lock: it may be slow."""
+    try:
+        memories = [memory for memory in memories if actor.is_here(book, memory)]
+        if not memories or (workplace := actor.workplace) is None:
+            return {}
+        texts = dict.fromkeys(text for memory in memories for text in memory.evidence)
+        outcomes = checking.check_all(texts, workplace)
+    except (HerdbookError, OSError) as error:
+        return {m.id: [f"Saved, but its receipts could not be checked: {error}"] for m in memories}
+    with suppress(HerdbookError, OSError):
+        ledger.record_all(workplace, memories, outcomes)
+    return {
+        memory.id: [
             f"The receipt `{text}` {'fails' if one.status == 'fail' else 'was not run'}: "
             + one.detail
             + (f" Use `{one.fix}`." if one.fix else "")
-            for text, one in outcomes.items()
-            if one.status != "pass"
+            for text in memory.evidence
+            if (one := outcomes[text]).status != "pass"
         ]
-
-    def _admit(self, text: str) -> str:
-        parsed = receipt.parse(text)
-        if parsed.kind == "grep":
-            grepping.compiled(parsed)
-        if self._workplace:
-            places.resolve(self._workplace, parsed)
-        if parsed.kind != "lines" or parsed.anchor:
-            return str(parsed)
-        if self._workplace is None:
-            raise receipt.invalid(
-                text, "needs the file's text. Write it from the checkout of the memory's project"
-            )
-        lines = places.lines_of(self._workplace, parsed)
-        if parsed.last > len(lines):
-            raise receipt.invalid(text, f"goes past line {len(lines)}, the last. Mend the range")
-        anchor = receipt.anchor_of(lines[parsed.first - 1 : parsed.last])
-        return str(replace(parsed, anchor=anchor))
+        for memory in memories
+    }

@@ -38,8 +38,10 @@ def after(actor: Actor, cursor: str) -> tuple[list[Change], str]:
         return [], cursor
     graph, objects = book.store.repository.graph, book.store.repository.objects
 
+    converter = book.store.converter()
+
     def changes_of(oid: str) -> list[Change]:
-        touches = log.touches(objects, oid, commits.read(objects, oid))
+        touches = log.touches(converter, oid, commits.read(objects, oid))
         return [
             describe(touch) if number == len(touches) else _partial(describe(touch), number)
             for number, touch in enumerate(touches, 1)

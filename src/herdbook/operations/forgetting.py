@@ -6,6 +6,7 @@ from herdbook.model import arguments
 from herdbook.model.errors import InvalidError
 from herdbook.model.memory import MAX_NAME, Summary
 from herdbook.model.results import ChangeResult
+from herdbook.model.text import folded
 from herdbook.operations import writes
 from herdbook.operations.actor import Actor
 from herdbook.operations.book import Book
@@ -41,7 +42,7 @@ class Selection:
         def matches(memory: Summary) -> bool:
             changed = memory.updated_at or memory.created_at
             return (
-                (not by or by.casefold() == (memory.author or "").casefold())
+                (not by or folded(by) == folded(memory.author or ""))
                 and (not before or (changed is not None and changed < before))
                 and (not self.expired or "expired" in memory.marks)
             )

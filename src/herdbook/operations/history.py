@@ -11,10 +11,11 @@ from herdbook.model.errors import InvalidError, NotFoundError, UnsupportedError
 from herdbook.model.fields import Version
 from herdbook.model.memory import MAX_NAME, MAX_RESULTS
 from herdbook.model.results import Change, Diff, HistoryResult
+from herdbook.model.text import folded
 from herdbook.operations import reads
 from herdbook.operations.actor import Actor
-from herdbook.operations.book import Book, locate
-from herdbook.store import commits, log
+from herdbook.operations.book import Book
+from herdbook.store import log
 from herdbook.store.log import Touch
 from herdbook.store.standalone import StandaloneStore
 
@@ -61,13 +62,14 @@ class Selection:
 
     def touches(self, store: StandaloneStore) -> Iterator[Touch]:
         """Newest first."""
+        converter = store.converter()
         for oid, commit in log.walk(store.repository, store.head()):
-            if self.author and commit.author_name.casefold() != self.author.casefold():
+            if self.author and folded(commit.author_name) != folded(self.author):
                 continue
             # Git keeps whole seconds. An older commit ends nothing: replays keep their times.
             if self.since and log.time_of(commit)[:19] < self.since[:19]:
                 continue
-            yield from log.touches(store.repository.objects, oid, commit, self.id)
+            yield from log.touches(converter, oid, commit, self.id)
 
 
 def with_history(actor: Actor, id: str) -> tuple[Book[StandaloneStore], str]:
@@ -75,7 +77,7 @@ def with_history(actor: Actor, id: str) -> tuple[Book[StandaloneStore], str]:
     id = arguments.memory_id("id", id)
     homes = actor.home.books()
     try:
-        book, id = locate(actor.books(), id)
+        book, id = actor.locate(id)
     except NotFoundError:
         for home in homes if layout.ID.fullmatch(id) else ():
             if next(Selection(id).touches(home.store), None):
@@ -125,8 +127,8 @@ def diff(actor: Actor, id: str, old: str | None, new: str | None) -> Diff:
             touch for touch in Selection(id).touches(store) if touch.before != after == touch.after
         )
         # A version that no commit made is a hand edit of the last one.
-        objects = store.repository.objects
-        last = log.version_in(objects, commits.tree_of(objects, store.head()), id)
+        baseline = store.baseline()
+        last = log.version_in(baseline.converter, baseline.tree, id)
         before = next((touch.before for touch in made), last) if new or after == last else last
     old_revision, new_revision = (side.revision if side else None for side in (before, after))
     return Diff(id=id, old=old_revision, new=new_revision, diff=_unified(before, after))

@@ -9,7 +9,7 @@ from herdbook.model.fields import Version
 from herdbook.model.memory import MAX_RESULTS, Memory
 from herdbook.model.results import Conflict, ListResult, ReadResult, Source
 from herdbook.operations.actor import Actor
-from herdbook.operations.book import Book, locate, not_found
+from herdbook.operations.book import Book, not_found
 from herdbook.operations.collection import Wanted, ask, dead, marked, superseded
 from herdbook.search import briefing as briefings
 from herdbook.search import queries
@@ -51,7 +51,7 @@ def version_at(store: Store, current: Version, revision: str) -> Version | None:
 
 def read(actor: Actor, id: str, revision: str | None, shown: bool = False) -> ReadResult:
     revision = None if revision is None else arguments.revision("revision", revision)
-    book, id = locate(actor.books(), arguments.memory_id("id", id))
+    book, id = actor.locate(arguments.memory_id("id", id))
     store = book.store
     current = store.find(id)
     if current is None:
@@ -73,7 +73,7 @@ def read(actor: Actor, id: str, revision: str | None, shown: bool = False) -> Re
 
 def source(actor: Actor, id: str) -> Source:
     memory = read(actor, id, None).memory
-    data = locate(actor.books(), memory.id)[0].store.blob(memory.revision)
+    data = actor.locate(memory.id)[0].store.blob(memory.revision)
     if data is None:
         raise StorageError(
             f"A copy of {memory.id} could not be kept to edit from. Free some space."
@@ -107,7 +107,7 @@ def disputed(actor: Actor, id: str) -> tuple[Book[Store], str]:
     for book in actor.books():
         if records.record_paths(book.store, id):
             return book, id
-    return locate(actor.books(), arguments.memory_id("id", id))
+    return actor.locate(arguments.memory_id("id", id))
 
 
 def conflicts(actor: Actor, id: str | None) -> list[Conflict]:

@@ -107,7 +107,8 @@ def similar_to(book: Book[Store], memory: Memory, filter: Filter, sees: Sight) -
     with suppress(HerdbookError):
         if model := loading.encoder():
             closeness = book.vectors(model).closeness_to(memory)
-    return book.index.read(lambda db: similar.similar(db, memory, filter, closeness), sees=sees)
+    find = partial(similar.similar, memory=memory, filter=filter, closeness=closeness)
+    return book.index.read(find, sees=sees, hurried=True)
 
 
 def reindex(actor: Actor) -> int:

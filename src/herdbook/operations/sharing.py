@@ -1,18 +1,23 @@
 """Start a project vault, and move memories into it."""
 
+from msgspec.structs import replace
+
 from herdbook.model import arguments, fields
 from herdbook.model.errors import ConflictError, InvalidError
 from herdbook.model.fields import Version
 from herdbook.model.memory import fingerprint
 from herdbook.model.results import WriteResult
-from herdbook.operations import edits, reads
+from herdbook.operations import edits, reads, write_path
 from herdbook.operations.actor import Actor
-from herdbook.operations.book import Book, locate, not_found
-from herdbook.operations.steps import Step
+from herdbook.operations.book import Book, not_found
+from herdbook.operations.forgetting import Listed
+from herdbook.operations.write_path import Step
 from herdbook.store.base import Store
 from herdbook.store.conflicts import record_paths
 from herdbook.store.draft import Draft
 from herdbook.store.project import ProjectStore
+
+_TRIES = 5
 
 
 def init_project(actor: Actor) -> str:
@@ -23,52 +28,67 @@ def init_project(actor: Actor) -> str:
     return str(ProjectStore.create(actor.workplace).root)
 
 
-class Share(Step[WriteResult]):
+def share(actor: Actor, id: str) -> WriteResult:
     """The copy is on disk before the original is forgotten, so a crash can only leave both."""
+    shared = actor.require_shared()
+    id = actor.locate(arguments.memory_id("id", id))[1]
+    earlier = None
+    for tries_left in reversed(range(_TRIES)):
+        found = ((home, home.store.find(id)) for home in actor.home.books())
+        home, original = next(((h, v) for h, v in found if v and not v.archived), (shared, None))
+        if original is None:
+            return _already_there(shared, id)
+        memory = fields.load(original)[1]
+        if record_paths(home.store, id):
+            raise ConflictError(
+                f"{id} has an open conflict. Settle it first.", memory=memory, fields=[]
+            )
+        copy = edits.changed(original, {"profile": actor.profile_to_write(None)})
+        [copied] = write_path.run(actor, [_Copy(copy, earlier)])
+        try:
+            [gone] = write_path.run(actor, [Listed(home, memory, "moved to the project's vault")])
+        except ConflictError:
+            if not tries_left:
+                raise
+            earlier = copy  # Someone changed the original meanwhile, and that has to go along.
+        else:
+            warnings = list(dict.fromkeys([*copied.warnings, *gone.warnings]))
+            stuck = {"unpushed": gone.unpushed, "sync_error": gone.sync_error}
+            return replace(copied, warnings=warnings, **stuck)
+    raise AssertionError
 
-    def __init__(self, id: str) -> None:
-        self._id = arguments.memory_id("id", id)
+
+def _already_there(shared: Book[Store], id: str) -> WriteResult:
+    present = shared.store.find(id)
+    if present is None:
+        raise not_found(id)
+    memory = fields.load(present, shared.store.label)[1]
+    if present.archived:
+        raise reads.forgotten(memory)
+    return WriteResult(memory=memory, created=False, similar=[])
+
+
+class _Copy(Step[WriteResult]):
+    rechecks = True
+
+    def __init__(self, copy: Version, earlier: Version | None) -> None:
+        self._copy = copy
+        self._earlier = earlier
 
     def prepare(self, actor: Actor) -> Book[Store]:
-        self._actor = actor
-        self._shared = actor.require_shared()
-        self._id = locate(actor.books(), self._id)[1]
-        for home in actor.home.books():
-            if (original := home.store.find(self._id)) and not original.archived:
-                return home
-        return self._shared
+        return actor.require_shared()
 
     def apply(self, book: Book[Store], draft: Draft) -> WriteResult:
-        original = draft.find(self._id)
-        if original is None:
-            raise not_found(self._id)
-        memory = fields.load(original, book.store.label)[1]
-        if original.archived:
-            raise reads.forgotten(memory)
-        if book is self._shared:
-            return WriteResult(memory=memory, created=False, similar=[])
-        if record_paths(book.store, self._id):
-            raise ConflictError(
-                f"{self._id} has an open conflict. Settle it first.", memory=memory, fields=[]
-            )
-        actor = self._actor
-        copy = edits.changed(original, {"profile": actor.profile_to_write(None)})
-        self._shared.store.change(
-            actor.author, lambda into: self._put(into, copy), allow_secrets=actor.allow_secrets
-        )
-        draft.replace(original, edits.retired(original, "moved to the project's vault"))
-        draft.describe(f"forget: {memory.name}", self._id)
-        return WriteResult(memory=fields.load(copy, "project")[1], created=True, similar=[])
-
-    def _put(self, draft: Draft, copy: Version) -> None:
-        present = draft.find(self._id)
-        if present and not present.archived:
-            memory = fields.load(present, "project")[1]
-            if fingerprint(memory) != fingerprint(fields.load(copy)[1]):
+        memory = fields.load(self._copy, book.store.label)[1]
+        present = draft.find(memory.id)
+        if present and not present.archived and present != self._earlier:
+            other = fields.load(present, book.store.label)[1]
+            if fingerprint(other) != fingerprint(memory):
                 raise ConflictError(
-                    f"The project's vault has another version of {self._id}. Update that one, or "
+                    f"The project's vault has another version of {memory.id}. Update that one, or "
                     "forget it and share again.",
-                    memory=memory,
+                    memory=other,
                     fields=[],
                 )
-        draft.replace(present, copy)
+        draft.replace(present, self._copy)
+        return WriteResult(memory=memory, created=True, similar=[])

@@ -7,9 +7,11 @@ from msgspec.structs import replace
 from herdbook import switch
 from herdbook.model.errors import HerdbookError
 from herdbook.model.results import Conflict, Problem, Status, SyncResult
+from herdbook.model.text import counted
 from herdbook.operations.actor import Actor, named_scopes
 from herdbook.search import queries
 from herdbook.search.queries import Filter
+from herdbook.store import encryption, plain_git
 from herdbook.store.base import Store
 from herdbook.store.conflicts import open_conflicts
 from herdbook.store.hand_edits import HandEdits
@@ -24,6 +26,24 @@ def _brief_conflicts(store: Store) -> list[Conflict]:
     return [replace(conflict, other=None) for conflict in open_conflicts(store)]
 
 
+def _told(store: StandaloneStore, report: Report) -> list[str]:
+    """What a person should know after a sync, since it makes no call fail."""
+    found = [*store.config_faults(), *store.waiting()]
+    new = [one.message for one in found if not any(one.message in w for w in report.warnings)]
+    return [*report.warnings, *store.take_notices(), *new, *_about_git(store)]
+
+
+def _about_git(store: StandaloneStore) -> list[str]:
+    baseline, told = store.baseline(), []
+    for name in sorted(encryption.filters_of(baseline.converter, baseline.tree)):
+        if not baseline.converter.is_set_up(name):
+            told.append(
+                f"The memories in {store.root} need git's filter `{name}`, which is not set up "
+                "there. Set it up (for git-crypt: `git-crypt unlock`)."
+            )
+    return told
+
+
 def after_sync(reports: Mapping[StandaloneStore, Report]) -> SyncResult:
     remote = [store for store in reports if origin(store)]
     hint = "This vault has no remote. `herdbook init URL` gives it one."
@@ -32,7 +52,7 @@ def after_sync(reports: Mapping[StandaloneStore, Report]) -> SyncResult:
         pushed=sum(report.pushed for report in reports.values()),
         unpushed=sum(store.unpushed() for store in remote),
         conflicts=[conflict for store in reports for conflict in _brief_conflicts(store)],
-        warnings=[w for report in reports.values() for w in report.warnings]
+        warnings=[w for store, report in reports.items() for w in _told(store, report)]
         + [hint] * (not remote),
     )
 
@@ -42,8 +62,9 @@ def status(actor: Actor) -> Status:
     problems: dict[str, Problem] = {}
     for book in actor.books():
         found, faults = book.index.read(
-            lambda db: (queries.count(db, Filter()), queries.problems(db))
+            lambda db: (queries.count(db, Filter()), queries.problems(db) + queries.case_twins(db))
         )
+        faults += book.store.config_faults()
         faults += [
             Problem(path=fault.details["path"], message=fault.message)
             for fault in named_scopes(book.store)[1]
@@ -61,11 +82,24 @@ def status(actor: Actor) -> Status:
         try:
             edits = store.hand_edits()
             unpushed = store.unpushed() if url else 0
+            warnings += _about_git(store)
+            if hidden := sum(map(store.publisher.left_out(), store.publisher.index.read().marks)):
+                warnings.append(
+                    f"Git leaves {counted(hidden, 'file')} out of this checkout, which agents here "
+                    "cannot see. `git sparse-checkout disable` in the vault brings them in."
+                )
+            if dropped := plain_git.dropped_count(store.repository):
+                warnings.append(
+                    f"Git has dropped {counted(dropped, 'commit')} that herdbook acknowledged. "
+                    "The next write or sync brings that back."
+                )
             store.repository.check_idle()
         except HerdbookError as error:
             warnings.append(error.message)
     problems |= {problem.path: problem for problem in edits.held}
-    for other in actor.home.all()[1:]:
+    errors = actor.home.errors()
+    warnings += [error.message for error in errors.values()]
+    for other in (one for one in actor.home.all()[1:] if one.root not in errors):
         team = other.find()
         if team is None or origin(team.store) is None:
             warnings.append(f"{other.root} has no remote. Run `herdbook init URL --vault` with it.")

@@ -9,6 +9,7 @@ import msgspec
 
 from herdbook.model.memory import Summary
 from herdbook.model.results import Result
+from herdbook.model.text import folded
 from herdbook.operations.actor import Actor
 from herdbook.operations.collection import Wanted, ask, marked
 from herdbook.search import duplicates, queries, terms
@@ -71,7 +72,7 @@ def _repeats(actor: Actor, memories: list[Summary], words: _Words) -> Iterator[F
     scopes: defaultdict[str | None, list[Summary]] = defaultdict(list)
     for memory in memories:
         here = memory.vault == "project" or memory.profile in ours
-        scopes[None if here else (memory.profile or "").casefold()].append(memory)
+        scopes[None if here else folded(memory.profile or "")].append(memory)
     for scope in scopes.values():
         # The one to keep comes first: the team's, the more important, the newer.
         scope.sort(key=lambda m: (m.vault == "project", m.importance, _changed(m)), reverse=True)

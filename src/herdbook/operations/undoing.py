@@ -2,8 +2,7 @@
 
 from collections.abc import Iterable
 from contextlib import suppress
-
-from msgspec.structs import replace
+from typing import Any
 
 from herdbook.model import arguments, fields, layout
 from herdbook.model.errors import ConflictError, InvalidError, NotFoundError
@@ -11,12 +10,11 @@ from herdbook.model.fields import Version
 from herdbook.model.memory import MAX_FILE_BYTES, fingerprint
 from herdbook.model.merge import FORGOTTEN, merge
 from herdbook.model.results import Change, UndoResult, UpdateResult
-from herdbook.operations import edits, history, reads
+from herdbook.operations import edits, evidence, history, reads
 from herdbook.operations.actor import Actor
-from herdbook.operations.book import Book, locate
-from herdbook.operations.evidence import Evidence
+from herdbook.operations.book import Book
 from herdbook.operations.history import Selection
-from herdbook.operations.steps import Step
+from herdbook.operations.write_path import Step
 from herdbook.operations.writes import Revision, outcome
 from herdbook.store import commits, log
 from herdbook.store.base import Store
@@ -31,7 +29,10 @@ def _live(version: Version) -> Version:
 
 def _says(version: Version | None) -> str | None:
     """What a version claims; None if it is forgotten or gone."""
-    return fingerprint(fields.load(version)[1]) if version and not version.archived else None
+    if version is None or version.archived:
+        return None
+    memory = fields.memory_in(version)
+    return fingerprint(memory) if memory else version.revision
 
 
 def _shown(store: Store, id: str, revision: str) -> Version:
@@ -48,20 +49,18 @@ class Restore(Step[UpdateResult]):
         self._id = arguments.memory_id("id", id)
         self._values = {} if evidence is None else arguments.memory_fields({"evidence": evidence})
         self._revision = revision
+        self.rechecks = bool(self._values)
         self._wanted: Version | None = None
 
     def prepare(self, actor: Actor) -> Book[Store]:
         book = self._find(actor)
-        self._evidence = Evidence(actor, book, self._values, self._id)
+        evidence.admit_change(actor, book, self._values, self._id)
         return book
-
-    def finish(self, book: Book[Store], result: UpdateResult) -> UpdateResult:
-        return replace(result, warnings=[*result.warnings, *self._evidence.warnings(result.memory)])
 
     def _find(self, actor: Actor) -> Book[Store]:
         shared = None
         with suppress(NotFoundError):
-            shared, self._id = locate(actor.books(), self._id)
+            shared, self._id = actor.locate(self._id)
         if shared and shared.store.label == "project":
             if self._revision is not None:
                 self._wanted = _shown(shared.store, self._id, self._revision)
@@ -98,12 +97,25 @@ class Rewrite(Revision):
     def __init__(self, id: str, text: str, base_revision: str) -> None:
         super().__init__(id, arguments.revision("base_revision", base_revision), ())
         self._data = arguments.text("text", text, MAX_FILE_BYTES).encode()
+        self._admitted: dict[str, Any] = {}
+
+    def prepare(self, actor: Actor) -> Book[Store]:
+        book = super().prepare(actor)
+        current = book.store.find(self._id)
+        if base := current and reads.version_at(book.store, current, self._base or ""):
+            was, now = fields.load(base)[1], fields.load(Version(base.path, self._data))[1]
+            values = arguments.memory_fields(edits.differences(was, now))
+            if "profile" in values:
+                actor.profile_to_write(now.profile or "global")
+            evidence.admit(actor, values, shared=book.store.label == "project", old=was)
+            self._admitted = {k: values[k] for k in ("evidence", "supersedes") if k in values}
+        return book
 
     def _incoming(self, base: Version) -> Version:
-        typed = Version(base.path, self._data)
-        was, now = fields.load(base)[1], fields.load(typed)[1]
-        arguments.memory_fields(edits.differences(was, now))
-        return Version(layout.live_path(now.type, now.id), self._data)
+        now = fields.load(Version(base.path, self._data))[1]
+        return edits.changed(
+            Version(layout.live_path(now.type, now.id), self._data), self._admitted
+        )
 
 
 class Undo(Step[UndoResult]):
@@ -144,15 +156,15 @@ class Undo(Step[UndoResult]):
         return book
 
     def _one(self, actor: Actor, store: StandaloneStore) -> list[Touch]:
-        objects = store.repository.objects
+        objects, converter = store.repository.objects, store.converter()
         if self._change is None:
             author = actor.author or store.person
             last = next(Selection(author=author).touches(store), None)
             if last is None:
                 raise NotFoundError(f"{author} has made no change. Name one from the history.")
-            return log.touches(objects, last.oid, last.commit)
+            return log.touches(converter, last.oid, last.commit)
         if oid := objects.commit_starting(self._change):
-            if found := log.touches(objects, oid, commits.read(objects, oid)):
+            if found := log.touches(converter, oid, commits.read(objects, oid)):
                 return found
             raise InvalidError(f"Commit {oid[:12]} changed no memory. Use `git revert` for it.")
         id = history.with_history(actor, self._change)[1]
@@ -179,7 +191,7 @@ class Undo(Step[UndoResult]):
         if not undone and not skipped:
             warnings.append("There was nothing to undo.")
         if self._dry_run:
-            draft.files.clear()
+            draft.discard()
         return UndoResult(undone=undone, skipped=skipped, dry_run=self._dry_run, warnings=warnings)
 
     def _take_back(self, draft: Draft, touch: Touch) -> bool:
@@ -212,15 +224,15 @@ class Undo(Step[UndoResult]):
 
     def _reopen(self, draft: Draft, touch: Touch) -> bool:
         """A change that settled a conflict takes the settlement with it."""
-        missing = {path: oid for path, oid in touch.closed.items() if draft.read(path) is None}
-        for path, oid in missing.items():
-            draft.put(path, self._store.repository.objects.read(oid, "blob"))
+        missing = {path: data for path, data in touch.closed.items() if draft.read(path) is None}
+        for path, data in missing.items():
+            draft.put(path, data)
         return bool(missing)
 
     def _contested(self, touch: Touch, current: Version, disputed: Iterable[str]) -> ConflictError:
         return ConflictError(
             f"Change {touch.oid[:12]} cannot be taken back, because later changes to {touch.id} "
             "build on it. Update the memory, or restore a revision of it.",
-            memory=fields.load(current, self._store.label)[1],
+            memory=fields.memory_in(current, self._store.label),
             fields=list(disputed),
         )

@@ -3,7 +3,6 @@
 from abc import abstractmethod
 from collections.abc import Sequence
 from contextlib import suppress
-from typing import Any
 
 from msgspec.structs import replace
 
@@ -12,25 +11,15 @@ from herdbook.model.errors import ConflictError, InvalidError
 from herdbook.model.fields import Version
 from herdbook.model.memory import MAX_REASON, Memory, fingerprint, mint_id
 from herdbook.model.merge import FORGOTTEN, merge
-from herdbook.model.merge_body import line_changes
 from herdbook.model.results import DeleteResult, UpdateResult, WriteResult
-from herdbook.model.text import counted
-from herdbook.operations import edits, reads, searching, settling
+from herdbook.operations import edits, evidence, reads, routing, searching, settling
 from herdbook.operations.actor import Actor
-from herdbook.operations.book import Book, locate, not_found
-from herdbook.operations.evidence import Evidence
-from herdbook.operations.steps import R, Step
-from herdbook.search import queries
+from herdbook.operations.book import Book, Home, not_found
+from herdbook.operations.write_path import R, Step
 from herdbook.search.index import Sight
 from herdbook.search.queries import Filter
 from herdbook.store.base import Store
 from herdbook.store.draft import Draft
-
-
-def _full_ids(actor: Actor, values: dict[str, Any]) -> None:
-    if values.get("supersedes"):
-        books = actor.books()
-        values["supersedes"] = fields.unique(locate(books, id)[1] for id in values["supersedes"])
 
 
 class Write(Step[WriteResult]):
@@ -42,21 +31,14 @@ class Write(Step[WriteResult]):
     def prepare(self, actor: Actor) -> Book[Store]:
         asked = self._values.get("profile")
         profile = self._values["profile"] = actor.profile_to_write(asked)
-        shared = actor.require_shared() if self._share else actor.shared()
         ours = asked is None or actor.is_project(profile)
-        if self._share and not ours:
-            raise InvalidError("A shared memory belongs to this project. Leave out `profile`.")
-        if (
-            shared
-            and not self._share
-            and not (ours and shared.store.config().write_to == "project")
-        ):
-            shared = None
-        if asked is None and profile is None and not shared:
+        place = routing.destination(
+            actor, profile, self._values["type"], ours=ours, share=self._share
+        )
+        if asked is None and profile is None and isinstance(place, Home):
             self._warnings.append("No project was detected here, so this memory is global.")
-        _full_ids(actor, self._values)
-        book = shared or actor.home.route(profile, self._values["type"]).ensure()
-        self._evidence = Evidence(actor, book, self._values)
+        evidence.admit(actor, self._values, shared=not isinstance(place, Home))
+        book: Book[Store] = place.ensure()
         self._id = mint_id()
         nearby = Filter((None, *(actor.profiles_to_read(profile) or ())))
         self._nearby = [
@@ -84,13 +66,11 @@ class Write(Step[WriteResult]):
         for other, nearby in self._nearby:
             sees: Sight = "cached" if other is book else "files"
             similar += searching.similar_to(other, result.memory, nearby, sees)
-        warnings = [*result.warnings, *self._evidence.warnings(result.memory)]
-        return replace(result, similar=similar, warnings=warnings)
+        return replace(result, similar=similar)
 
     def _twin(self, book: Book[Store], draft: Draft, said: str) -> Version | None:
         """A live memory that says the same. Under the lock, two retries cannot both miss it."""
-        ids = book.index.read(lambda db: queries.twins(db, said), sees="commits")
-        for id in filter(None, (*ids, draft.created.get(said))):
+        for id in filter(None, (*book.index.twins(said), draft.created.get(said))):
             with suppress(InvalidError):
                 found = draft.find(id)
                 live = found and not found.archived
@@ -110,7 +90,7 @@ class _Change(Step[R]):
         self._resolve = arguments.revisions("resolve", resolve)
 
     def prepare(self, actor: Actor) -> Book[Store]:
-        book, self._id = locate(actor.books(), self._id)
+        book, self._id = actor.locate(self._id)
         return book
 
     def _current(self, store: Store, draft: Draft) -> tuple[Version, Memory]:
@@ -192,6 +172,7 @@ class Update(Revision):
         self._add_tags = arguments.tags("add_tags", add_tags)
         self._remove_tags = arguments.tags("remove_tags", remove_tags)
         self._strict = arguments.flag("strict", strict)
+        self.rechecks = "evidence" in self._values
         if not any((self._values, self._append, self._add_tags, self._remove_tags, self._resolve)):
             raise InvalidError("There is nothing to change. Give a field, `append` or `resolve`.")
 
@@ -201,33 +182,9 @@ class Update(Revision):
         book = super().prepare(actor)
         moved = "profile" in self._values and not actor.is_project(self._values["profile"])
         if moved and book.store.label == "project":
-            raise InvalidError(
-                "A memory in the project's vault belongs to this project. Write it anew with that "
-                "profile, and forget this one."
-            )
-        self._check_route(actor, book)
-        _full_ids(actor, self._values)
-        if self._id in self._values.get("supersedes", ()):
-            raise InvalidError("A memory cannot supersede itself. Name the older one.")
-        self._evidence = Evidence(actor, book, self._values, self._id)
+            raise InvalidError(routing.ONLY_THIS_PROJECT)
+        evidence.admit_change(actor, book, self._values, self._id)
         return book
-
-    def finish(self, book: Book[Store], result: UpdateResult) -> UpdateResult:
-        return replace(result, warnings=[*result.warnings, *self._evidence.warnings(result.memory)])
-
-    def _check_route(self, actor: Actor, book: Book[Store]) -> None:
-        """A change must not leave a personal memory in a team's vault, or the reverse."""
-        rescoped = not self._values.keys().isdisjoint(("profile", "type"))
-        mapped = rescoped and book.store.label != "project" and len(actor.home.all()) > 1
-        if mapped and (current := book.store.find(self._id)):
-            was = fields.load(current)[1]
-            now = (self._values.get("profile", was.profile), self._values.get("type", was.type))
-            target = actor.home.route(*now).root
-            if target not in (book.store.root, actor.home.route(was.profile, was.type).root):
-                raise InvalidError(
-                    f"With that profile and type it belongs in the vault at {target}. Write it "
-                    "anew, and forget this one."
-                )
 
     def _incoming(self, base: Version) -> Version:
         return edits.changed(base, self._values)
@@ -248,19 +205,14 @@ def refusal(why: str, memory: Memory, disputed: Sequence[str]) -> ConflictError:
 
 
 def outcome(store: Store, old: Version, new: Version, *, merged: bool) -> UpdateResult:
-    before, after = (fields.load(version, store.label)[1] for version in (old, new))
-    removed, _ = line_changes(before.body, after.body)
-    notice = (
-        f"This removed {counted(removed, 'line')}. Revision {before.revision} has the text as it "
-        "was: read or restore it. To add text, use append."
-    )
+    removed, warnings = edits.removal(old, new)
     return UpdateResult(
-        memory=after,
+        memory=fields.load(new, store.label)[1],
         merged=merged,
         changed=new != old,
         removed_lines=removed,
-        previous_revision=before.revision,
-        warnings=[notice] * bool(removed),
+        previous_revision=old.revision,
+        warnings=warnings,
     )
 
 
@@ -285,17 +237,22 @@ class Delete(_Change[DeleteResult]):
 
     def apply(self, book: Book[Store], draft: Draft) -> DeleteResult:
         store = book.store
-        current, memory = self._current(store, draft)
+        current = draft.find(self._id)
+        if current is None:
+            raise not_found(self._id)
+        store.keep(current)
         if self._base not in (None, current.revision) and not current.archived:
+            memory = fields.load(current, store.label)[1]
             raise self._moved_on(reads.version_at(store, current, self._base or ""), memory)
         draft.replace(
             current, current if current.archived else edits.retired(current, self._reason)
         )
-        settling.close(store, draft, memory.id, self._resolve)
+        settling.close(store, draft, self._id, self._resolve)
         if self._resolve or not current.archived:
-            draft.describe(f"forget: {memory.name}", memory.id)
+            named = fields.memory_in(current)
+            draft.describe(f"forget: {named.name if named else self._id}", self._id)
         return DeleteResult(
-            id=memory.id,
-            previous_revision=memory.revision,
-            warnings=[f"{memory.id} was forgotten already."] * current.archived,
+            id=self._id,
+            previous_revision=current.revision,
+            warnings=[f"{self._id} was forgotten already."] * current.archived,
         )

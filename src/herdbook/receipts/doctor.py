@@ -9,7 +9,6 @@ from typing import get_args
 
 from msgspec.structs import replace
 
-from herdbook import compiling
 from herdbook.gitcli import git
 from herdbook.model import arguments, fields, layout, times
 from herdbook.model.config import ReceiptsConfig
@@ -17,7 +16,7 @@ from herdbook.model.errors import InvalidError
 from herdbook.model.health import VERDICTS, Check, DoctorResult, Finding, Mend
 from herdbook.model.memory import Summary
 from herdbook.model.text import counted
-from herdbook.operations import steps, writes
+from herdbook.operations import write_path, writes
 from herdbook.operations.actor import Actor
 from herdbook.receipts import ledger, survey
 from herdbook.receipts.checking import Commands, Outcome, check_all
@@ -61,8 +60,12 @@ def _examine(actor: Actor, request: Request, stop: threading.Event) -> DoctorRes
         half_life = arguments.number("half_life_days", request.half_life_days, 0.001, 100_000)
 
     memories, problems = survey.here(actor, books)
+    faults = [problem.message for book in books for problem in book.store.config_faults()]
+    if ci and faults:
+        raise InvalidError(faults[0])  # A gate must not open because its rule is misspelled.
+    warnings = list(faults)
     outcomes = check_all(_receipts(memories), workplace, commands=commands, stop=stop)
-    fixed = _mend(actor, memories, outcomes) if fix else []
+    fixed = _mend(actor, memories, outcomes, warnings) if fix else []
     if fixed:
         memories, problems = survey.here(actor, books)
         new = [text for text in _receipts(memories) if text not in outcomes]
@@ -114,7 +117,7 @@ def _examine(actor: Actor, request: Request, stop: threading.Event) -> DoctorRes
         memories=findings,
         problems=[replace(p, path=f"{folder}/{p.path}") for p in problems],
         fixed=fixed,
-        warnings=compiling.refresh(actor) if fixed else [],
+        warnings=[text for text in dict.fromkeys(warnings) if not text.startswith("The receipt")],
     )
 
 
@@ -131,14 +134,16 @@ def _file(tree: WorkTree, memory: Summary) -> str:
     return found.path if found else layout.live_path(memory.type, memory.id)
 
 
-def _mend(actor: Actor, memories: Sequence[Summary], outcomes: Mapping[str, Outcome]) -> list[Mend]:
+def _mend(
+    actor: Actor, memories: Sequence[Summary], outcomes: Mapping[str, Outcome], warnings: list[str]
+) -> list[Mend]:
     fixed = []
     for memory in memories:
         fixes = {text: fix for text in memory.evidence if (fix := outcomes[text].fix)}
         if fixes:
             evidence = [fixes.get(text, text) for text in memory.evidence]
             step = writes.Update(memory.id, evidence=evidence, base_revision=memory.revision)
-            steps.run(actor, [step])
+            warnings += write_path.run(actor, [step])[0].warnings
             fixed += [Mend(id=memory.id, old=old, new=new) for old, new in fixes.items()]
     return fixed
 

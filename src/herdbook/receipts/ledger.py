@@ -2,13 +2,11 @@
 
 import hashlib
 from collections.abc import Iterable, Mapping
-from contextlib import suppress
 from typing import TYPE_CHECKING
 
 import msgspec
 
 from herdbook.model import health, times
-from herdbook.model.errors import BusyError
 from herdbook.model.health import Verdict
 from herdbook.model.memory import Summary
 from herdbook.store import files
@@ -90,12 +88,6 @@ def load(workplace: Workplace) -> Ledger:
         return Ledger()
 
 
-def record(workplace: Workplace, memory: Summary, outcomes: Mapping[str, "Outcome"]) -> None:
-    """Keep what a write's check found. A failure here must not fail the write."""
-    with suppress(OSError, BusyError):
-        record_all(workplace, [memory], outcomes)
-
-
 def record_all(
     workplace: Workplace,
     memories: Iterable[Summary],
@@ -103,7 +95,7 @@ def record_all(
     *,
     doctor: bool = False,
 ) -> Ledger:
-    workplace.state.mkdir(parents=True, exist_ok=True)
+    files.make_folder(workplace.state, workplace.git_dir)
     lock = Lock(workplace.state / "verdicts.lock", "Another check is being recorded. Try again.")
     with lock.held(_WAIT_S):
         ledger, now = load(workplace), times.now()

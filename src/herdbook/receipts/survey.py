@@ -9,7 +9,7 @@ from herdbook import compiling
 from herdbook.model import layout, receipt, times
 from herdbook.model.config import ReceiptsConfig
 from herdbook.model.errors import InvalidError
-from herdbook.model.health import VERDICTS, Stats, ranked
+from herdbook.model.health import VERDICTS, Stats, ranked, tag_counts
 from herdbook.model.memory import Summary
 from herdbook.model.results import Problem
 from herdbook.operations.actor import Actor
@@ -74,7 +74,7 @@ def stats(actor: Actor) -> Stats:
         vaults=ranked(memory.vault for memory in memories),
         types=ranked(memory.type for memory in memories),
         kinds=ranked(memory.kind for memory in memories if memory.kind),
-        tags=ranked((tag for memory in memories for tag in memory.tags), _TOP_TAGS),
+        tags=ranked(tag_counts(memories), _TOP_TAGS),
         verdicts=tally(map(known.verdict, local)),
         freshness=mean([known.freshness(memory, now, half_life) for memory in local]),
         compiled_tokens=compiling.tokens(actor),

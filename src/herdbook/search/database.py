@@ -1,5 +1,6 @@
 """The index's SQLite file. It holds nothing that the vault's files do not."""
 
+import os
 import sqlite3
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -8,11 +9,13 @@ from pathlib import Path
 import msgspec
 
 from herdbook.model.memory import Memory, fingerprint, summary_of
+from herdbook.model.text import folded
 from herdbook.search import briefing, postings
+from herdbook.store.files import open_or_create
 
 # In the file's name, so that two versions of herdbook on one clone do not undo each other.
-FILE = "index-2.sqlite"
-_OLDER = "index-1.sqlite*"
+FILE = "index-3.sqlite"
+_OLDER = "index-[12].sqlite*"
 
 _SCHEMA = f"""
 CREATE TABLE IF NOT EXISTS meta (key TEXT PRIMARY KEY, value TEXT) WITHOUT ROWID;
@@ -37,10 +40,13 @@ CREATE INDEX IF NOT EXISTS by_old ON supersedes (old);
 _PER_MEMORY = ("memories", "contents", "tags", "supersedes")
 
 
-def connect(path: Path | None, schema: str = _SCHEMA) -> sqlite3.Connection:
-    """Open the index at `path`, or one in memory."""
+def connect(path: Path | None, schema: str = _SCHEMA, wait: float = 0.01) -> sqlite3.Connection:
+    """Open the index at `path`, or one in memory. Longer waits are the caller's, with no lock."""
+    if path and not path.exists():
+        with suppress(OSError):  # SQLite would not make it writable for others who share the vault.
+            os.close(open_or_create(path, os.O_RDONLY))
     db = sqlite3.connect(
-        path or ":memory:", timeout=10, isolation_level=None, check_same_thread=False
+        path or ":memory:", timeout=wait, isolation_level=None, check_same_thread=False
     )
     try:
         db.execute("PRAGMA synchronous = NORMAL")
@@ -80,7 +86,7 @@ def insert(db: sqlite3.Connection, path: str, memory: Memory) -> None:
         "INSERT INTO memories VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
         (
             *(n, memory.id, path, memory.revision, memory.type),
-            memory.profile and memory.profile.casefold(),
+            memory.profile and folded(memory.profile),
             memory.importance,
             memory.created_at or memory.updated_at,
             memory.updated_at or memory.created_at,
@@ -91,7 +97,7 @@ def insert(db: sqlite3.Connection, path: str, memory: Memory) -> None:
     summary = msgspec.msgpack.encode(summary_of(memory))
     db.execute("INSERT INTO contents VALUES (?, ?, ?)", (n, summary, memory.body))
     db.executemany(
-        "INSERT OR IGNORE INTO tags VALUES (?, ?)", [(n, tag.casefold()) for tag in memory.tags]
+        "INSERT OR IGNORE INTO tags VALUES (?, ?)", [(n, folded(tag)) for tag in memory.tags]
     )
     db.executemany(
         "INSERT INTO supersedes VALUES (?, ?)",

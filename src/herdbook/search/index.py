@@ -3,19 +3,20 @@
 import logging
 import os
 import sqlite3
+import struct
 import threading
 import time
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from typing import Literal, TypeVar
 
-from herdbook import progress
+from herdbook import deadline, progress
 from herdbook.log import log
 from herdbook.model import fields, layout
 from herdbook.model.errors import BusyError, InvalidError, StorageError
 from herdbook.model.fields import Version
-from herdbook.search import database
-from herdbook.store.base import Store
+from herdbook.search import database, queries
+from herdbook.store.base import Store, Unready
 from herdbook.store.watching import Watch
 from herdbook.store.worktree import UNSETTLED
 
@@ -32,6 +33,9 @@ _MOST_AT_ONCE = 2500
 WATCH_FROM = 200
 # A watch does not hear of a save through a hard link from elsewhere.
 _WATCH_TRUSTED_S = 600
+_MOST_WAIT_S = 10
+# SQLite does not notice a damaged value, which then fails wherever it is used.
+_DAMAGE = (sqlite3.DatabaseError, ValueError, TypeError, LookupError, ArithmeticError, struct.error)
 
 
 def _head_of(db: sqlite3.Connection) -> str | None:
@@ -68,26 +72,52 @@ class Index:
     def scan_is_due(self) -> bool:
         return self._scanned_at is None or time.monotonic() - self._scanned_at > SCAN_EVERY_S
 
-    def read(self, query: Query[T], *, sees: Sight = "files") -> T:
-        """Catch up as far as `sees` asks, then run `query` on one snapshot."""
+    def read(self, query: Query[T], *, sees: Sight = "files", hurried: bool = False) -> T:
+        """Catch up as far as `sees` asks, then run `query` on one snapshot.
+
+        While another process is writing to the index, a `hurried` caller takes it as it is.
+        """
         # It is only a cache: if it fails, try a new file, and then do without one.
-        for remedy in (self._discard, self._use_memory, None):
+        remedies = [self._discard, self._use_memory]
+        started = time.monotonic()
+        while True:
             try:
                 if sees != "cached":
                     self._catch_up(scan=sees == "files" and self.scan_is_due)
                 with self._guard, database.transaction(db := self._connection(), "DEFERRED"):
                     return query(db)
-            except sqlite3.DatabaseError as error:
-                log(logging.INFO, "index_failed", error=str(error))
-                if remedy is None:
+            except _DAMAGE as error:
+                log(logging.INFO, "index_failed", error=repr(error))
+                busy = getattr(error, "sqlite_errorcode", 0) & 0xFF == sqlite3.SQLITE_BUSY
+                # For about as long as it would take to index the vault in memory.
+                patience = deadline.left(min(_MOST_WAIT_S, 0.5 + self._files / 1000))
+                if busy and hurried and sees != "cached" and self._db:
+                    sees = "cached"
+                elif busy and time.monotonic() - started < patience:
+                    deadline.pause(0.02)
+                elif not remedies:
                     raise StorageError(
                         f"The search index failed ({error}). No memory is affected. "
                         "Run `herdbook reindex`."
                     ) from error
-                busy = getattr(error, "sqlite_errorcode", 0) & 0xFF == sqlite3.SQLITE_BUSY
-                if not busy or remedy == self._use_memory:
-                    remedy()
-        raise AssertionError
+                else:
+                    del remedies[: -1 if busy else 0]
+                    remedies.pop(0)()
+                    sees = "commits" if sees == "cached" else sees
+
+    def twins(self, fingerprint: str) -> list[str]:
+        """For the holder of the vault's lock: the ids of memories that may say just this."""
+        store = self._store
+        head = store.head() or ""
+        stale = self._changed(self.read(_head_of, sees="cached"), head)
+        if (stale is None or len(stale) > _BULK) and store.may_prepare("index"):
+            raise Unready(lambda: self.read(_head_of, sees="commits", hurried=True))
+        found, indexed = self.read(
+            lambda db: (queries.twins(db, fingerprint), _head_of(db)), sees="commits", hurried=True
+        )
+        if (missed := self._changed(indexed, head)) is None:
+            missed = {path for path, _ in store.tree.scan_memories()}
+        return [*found, *filter(None, map(layout.id_at, missed))]
 
     def catch_up(self, sees: Sight = "files") -> None:
         self.read(lambda db: None, sees=sees)
@@ -98,12 +128,12 @@ class Index:
         stale = self._changed(indexed, self._store.head() or "")
         if stale and len(stale) + len(self._touched) <= _BULK:
             with suppress(BusyError), self._store.locked(0):
-                self.catch_up("commits")
+                self.read(_head_of, sees="commits", hurried=True)
 
     def look_ahead(self) -> None:
         """For a writer: find hand edits without the vault's lock, to be indexed once it is held."""
         if self._scanned_at is None:
-            self.catch_up()
+            self.read(_head_of, hurried=True)
             return
         started = time.monotonic()
 
@@ -143,8 +173,8 @@ class Index:
         if self._db and self._inode is not None and self._inode != self._file_inode():
             self.close()  # It was deleted or rebuilt, and other processes use the new one.
         if self._db is None:
-            with suppress(OSError):
-                self._store.state.mkdir(parents=True, exist_ok=True)
+            with suppress(OSError, StorageError):
+                self._store.make_state()
             self._db = database.connect(self._path)
             self._inode = self._file_inode()
         return self._db
@@ -179,7 +209,8 @@ class Index:
             touched = dict(self._touched)
         stale |= touched.keys()
         if len(stale) > _BULK:
-            self._index(stale, head)
+            with deadline.suspended():
+                self._index(stale, head)
             stale = set()
         if stale or indexed != head:
             # Under the lock no batch is seen in part.
@@ -238,6 +269,7 @@ class Index:
         # Each commit rewrites pages all over the file, so a larger index needs fewer of them.
         step = min(max(_BULK, len(units) // 40), _MOST_AT_ONCE)
         for start in range(0, len(units) + 1, step):
+            deadline.check()
             with self._guard, database.transaction(db := self._connection()):
                 for unit in units[start : start + step]:
                     if unit.startswith("/"):
@@ -258,7 +290,7 @@ class Index:
         for path in filter(places.__contains__, layout.paths_of(id)):
             stamp, problem = UNSETTLED, None
             try:
-                data, stamp = self._store.tree.read_stamped(path)
+                data, stamp = self._store.tree.read_stamped(path, any_size=layout.is_archived(path))
                 if data is None:
                     continue
                 version = Version(path, data)

@@ -7,9 +7,10 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from herdbook.model import times
+from herdbook.model import layout, times
 from herdbook.model.memory import Summary
 from herdbook.model.results import Problem
+from herdbook.model.text import folded
 
 SORTS = {
     "updated": "m.updated DESC, m.id",
@@ -35,13 +36,13 @@ class Filter:
         conditions, values = ["1"], []
         if self.profiles is not None:
             conditions.append(f"coalesce(m.profile, '') IN ({','.join('?' * len(self.profiles))})")
-            values += [(profile or "").casefold() for profile in self.profiles]
+            values += [folded(profile or "") for profile in self.profiles]
         if self.type:
             conditions.append("m.type = ?")
             values.append(self.type)
         for tag in self.tags:
             conditions.append("EXISTS (SELECT 1 FROM tags WHERE n = m.n AND tag = ?)")
-            values.append(tag.casefold())
+            values.append(folded(tag))
         return " AND ".join(conditions), values
 
 
@@ -140,6 +141,20 @@ def ids_like(db: sqlite3.Connection, prefix: str) -> list[str]:
 def twins(db: sqlite3.Connection, fingerprint: str) -> list[str]:
     found = db.execute("SELECT id FROM memories WHERE fingerprint = ?", (fingerprint,))
     return [id for (id,) in found]
+
+
+def case_twins(db: sqlite3.Connection) -> list[Problem]:
+    """Ids that differ only in case, as two clones may each have made one."""
+    found = db.execute(
+        "SELECT min(id), max(id), max(path) FROM files WHERE id IS NOT NULL "
+        "GROUP BY lower(id) HAVING count(DISTINCT id) > 1"
+    )
+    return [
+        Problem(
+            path=path, message=layout.case_clash(path, other if one == layout.id_at(path) else one)
+        )
+        for one, other, path in found
+    ]
 
 
 def problems(db: sqlite3.Connection) -> list[Problem]:

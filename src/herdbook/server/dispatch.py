@@ -1,11 +1,14 @@
 """Run one tool call. Whatever goes wrong, the answer is a reply."""
 
+import math
+import time
 from collections.abc import Mapping
 from typing import Any
 
 import anyio.lowlevel
 from mcp_types import CallToolResult
 
+from herdbook import deadline
 from herdbook.model.errors import InvalidError
 from herdbook.model.text import one_line
 from herdbook.server import replies
@@ -45,7 +48,10 @@ class Dispatcher:
             vault = (await self._holder.vault()).view(author=author)
             revisions = Revisions() if self._shared else self._revisions
             call = Call(vault, arguments, arrived, revisions, self._resends, self._shared, session)
-            result = await tool.run(call)
+            # A transfer or a check of every receipt takes as long as it makes progress.
+            waited = (time.monotonic_ns() - arrived) / 1e9
+            with deadline.within(math.inf if tool.open_world else deadline.CALL_S - waited):
+                result = await tool.run(call)
             # A cancelled call gets no reply, so it shows nothing, even if its change landed.
             await anyio.lowlevel.checkpoint_if_cancelled()
             for note in call.once_shown:

@@ -8,6 +8,7 @@ from typing import TypeAlias
 import anyio
 from anyio.abc import TaskGroup, TaskStatus
 
+from herdbook import deadline
 from herdbook.log import log
 from herdbook.vault import Vault
 
@@ -55,9 +56,10 @@ class Holder:
 
     async def _hold(self, *, task_status: TaskStatus[Vault]) -> None:
         try:
-            async with self._opener() as self._vault:
-                task_status.started(self._vault)
-                await self._closing.wait()
+            with deadline.apart():
+                async with self._opener() as self._vault:
+                    task_status.started(self._vault)
+                    await self._closing.wait()
         except Exception as error:
             if self._vault is None:
                 raise

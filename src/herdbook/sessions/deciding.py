@@ -6,13 +6,12 @@ from contextlib import suppress
 
 from msgspec.structs import replace
 
-from herdbook.connection import publish
 from herdbook.model import arguments
 from herdbook.model.errors import InvalidError, NotFoundError
 from herdbook.model.memory import MAX_NAME, MAX_QUERY, Memory
 from herdbook.model.notes import NotedDecision, StandingDecision
 from herdbook.model.text import one_line
-from herdbook.operations import reads, searching, writes
+from herdbook.operations import reads, searching, write_path, writes
 from herdbook.operations.actor import Actor
 from herdbook.operations.collection import Wanted
 from herdbook.sessions import decisions, locking, wording
@@ -73,12 +72,12 @@ def record(
     known = (one.id for one in standing if wording.same(one.text, decision.text))
     memory = next((found for id in known if id and (found := _memory(actor, id))), None)
     if memory is None:
-        written = publish(actor, [_write(decision, supersedes, reversal)])[0]
+        written = write_path.run(actor, [_write(decision, supersedes, reversal)])[0]
         memory = written.memory
         warnings += written.warnings
     elif not set(supersedes) <= set(memory.supersedes):
         step = writes.Update(memory.id, supersedes=[*memory.supersedes, *supersedes])
-        warnings += publish(actor, [step])[0].warnings
+        warnings += write_path.run(actor, [step])[0].warnings
 
     replaced = next((one for one in entries if old and wording.same(one.text, old.text)), None)
     topic = decision.topic or (replaced.topic if replaced else _topic(decision.text))

@@ -1,17 +1,22 @@
 """What every kind of vault offers: its files, a lock, and a way to change them all at once."""
 
+import os
+import stat
+import threading
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import TypeVar
 
-from herdbook.model import layout
+from herdbook import deadline
+from herdbook.model import layout, times
 from herdbook.model.config import Config, load_config
-from herdbook.model.errors import BusyError, StorageError
+from herdbook.model.errors import BusyError, InvalidError, StorageError
 from herdbook.model.fields import Version
 from herdbook.model.memory import revision_of
+from herdbook.model.results import Problem
 from herdbook.store import files, screening
 from herdbook.store.draft import Draft
 from herdbook.store.lock import Lock
@@ -20,28 +25,53 @@ from herdbook.store.worktree import WorkTree
 
 T = TypeVar("T")
 
-LOCK_WAIT_S = 30.0
 READ_WAIT_S = 5.0
 GIT_WAIT_S = 3.0
 
 
+class Unready(Exception):
+    """Raised under the lock for slow `work`, which is done without it before the next try."""
+
+    def __init__(self, work: Callable[[], object]) -> None:
+        self.work = work
+
+
+class GoneError(StorageError):
+    """A vault is no longer where it was."""
+
+
+def gone(root: Path) -> GoneError:
+    return GoneError(
+        f"The vault at {root} is gone, or its .git folder is. If it was moved or its disk is not "
+        "mounted, put it back or name its new place. To start anew there, run `herdbook init`, "
+        "with the remote's URL if it has one.",
+        path=str(root),
+    )
+
+
 class Store(ABC):
-    """All methods block, and are safe to call from any thread."""
+    """All methods block, and are safe to call from any thread.
+
+    `notices` are for the next reply, whoever gets it.
+    """
 
     label: str
 
-    def __init__(self, root: Path, state: Path) -> None:
+    def __init__(self, root: Path, git_dir: Path, state: Path) -> None:
         self.root = root
+        self.git_dir = git_dir
         self.state = state
         self.scratch = state / "tmp"
         self.tree = WorkTree(root)
         self.flushers = files.Flushers()
+        self.notices: list[str] = []
         self._lock = Lock(
             state / "lock",
             f"Another process has held the vault at {root} for too long. Try again; if this "
             "lasts, look for a herdbook process that is suspended.",
         )
-        self._config: tuple[bytes | None, Config] = (None, Config())
+        self._config: tuple[bytes | None, Config, list[Problem]] = (None, Config(), [])
+        self._prepared = threading.local()
 
     @abstractmethod
     def head(self) -> str | None:
@@ -76,21 +106,87 @@ class Store(ABC):
     @abstractmethod
     def _is_stored(self, revision: str) -> bool: ...
 
+    @abstractmethod
+    def _shared_bits(self, own: int) -> int | None:
+        """The permissions for a folder of local state, where several users share the vault."""
+
+    def check_trusted(self) -> None:  # noqa: B027
+        """Raise if nothing may be written here for this user."""
+
+    def _config_file(self, path: str) -> bytes | None:
+        return self.tree.read(path)
+
     def config(self) -> Config:
+        """A setting that cannot be read has its default. Only a newer format is an error."""
+        return self._read_config()[0]
+
+    def config_faults(self) -> list[Problem]:
+        return self._read_config()[1]
+
+    def _read_config(self) -> tuple[Config, list[Problem]]:
         for path in (layout.CONFIG, layout.ELEFANTE_CONFIG):
-            if (data := self.tree.read(path)) is not None:
-                if data != self._config[0]:
-                    self._config = (data, load_config(path, data))
-                return self._config[1]
-        return Config()
+            try:
+                data = self._config_file(path)
+            except InvalidError as error:
+                return Config(), [Problem(path=path, message=f"{error.message} The defaults hold.")]
+            if data is not None:
+                if data != (known := self._config)[0]:
+                    config, faults = load_config(path, data)
+                    problems = [Problem(path=path, message=fault) for fault in faults]
+                    known = self._config = (data, config, problems)
+                return known[1], known[2]
+        return Config(), []
+
+    def snapshot(self) -> dict[str, bytes | InvalidError]:
+        """Every memory's file, with no change seen in part, though most are read with no lock."""
+
+        def read(paths: Iterable[str]) -> None:
+            for path in paths:
+                try:
+                    found[path] = self.tree.read(path)
+                except InvalidError as error:
+                    found[path] = error
+
+        found: dict[str, bytes | InvalidError | None] = {}
+        with self.quiet():
+            before = self.head()
+        read(path for path, _ in self.tree.scan_memories())
+        with self.quiet():
+            changed = set() if before == (now := self.head()) else self.changed_between(before, now)
+            if changed is None:
+                found.clear()
+                read(path for path, _ in self.tree.scan_memories())
+            read(filter(layout.id_at, changed or ()))
+        return {path: found[path] or b"" for path in sorted(found) if found[path] is not None}
+
+    def take_notices(self) -> list[str]:
+        taken, self.notices = self.notices, []
+        return taken
+
+    def make_state(self) -> None:
+        """Make the folders of local state, for all who share the repository."""
+        try:
+            status = os.stat(self.scratch)
+        except (FileNotFoundError, NotADirectoryError):
+            status = None
+        if status and not stat.S_ISDIR(status.st_mode):
+            self.scratch.unlink()
+            status = None
+        if status is None:
+            if not self.git_dir.is_dir():
+                raise gone(self.root)
+            files.make_folder(self.scratch, self.git_dir)
+            status = os.stat(self.scratch)
+        bits = self._shared_bits(status.st_mode & 0o777)
+        if bits is not None and status.st_mode & 0o2777 != bits | stat.S_ISGID:
+            files.share(self.git_dir / self.state.relative_to(self.git_dir).parts[0], bits)
 
     @contextmanager
-    def locked(self, timeout: float = LOCK_WAIT_S) -> Iterator[None]:
+    def locked(self, timeout: float = deadline.CALL_S) -> Iterator[None]:
         if self._lock.is_mine:
             yield
             return
-        if not self.scratch.is_dir():
-            self.scratch.mkdir(parents=True, exist_ok=True)
+        self.make_state()
         with self._lock.held(timeout):
             self._recover()
             yield
@@ -100,24 +196,36 @@ class Store(ABC):
         """For a reader: keep writers out if that is possible, and read anyway if not."""
         with ExitStack() as stack:
             with suppress(OSError, BusyError, StorageError):
-                stack.enter_context(self.locked(READ_WAIT_S))
+                stack.enter_context(self.locked(max(0, READ_WAIT_S - deadline.age())))
             yield
 
     def exclusively(self, step: Callable[[], T]) -> T:
         """Run `step` under the lock, and again while plain git is briefly in its way."""
-        deadline = None
+        self.check_trusted()
+        ends = None
+        self._prepared.kinds = set()
         while True:
             try:
                 with self.locked():
+                    deadline.check()
                     self.config()
                     self._check_writable()
                     return step()
+            except Unready as unready:
+                with deadline.suspended():
+                    unready.work()
             except GitBusyError as error:
-                deadline = deadline or time.monotonic() + GIT_WAIT_S
-                if time.monotonic() > deadline:
+                ends = ends or time.monotonic() + deadline.left(GIT_WAIT_S)
+                if time.monotonic() > ends:
                     raise BusyError(error.message) from None
                 # The wait is outside our lock, so that waiting writers do not add up.
-                time.sleep(0.02)
+                deadline.pause(0.02)
+
+    def may_prepare(self, kind: str) -> bool:
+        """True once for each kind of work in a change, so that `Unready` cannot go on for ever."""
+        first = kind not in self._prepared.kinds
+        self._prepared.kinds.add(kind)
+        return first
 
     def change(
         self, author: str | None, build: Callable[[Draft], T], *, allow_secrets: bool = False
@@ -129,10 +237,12 @@ class Store(ABC):
             result = build(draft)
             if not allow_secrets:
                 screening.check_draft(draft)
+            deadline.check()
             self._commit(draft)
             return result
 
-        return self.exclusively(step)
+        with times.one_moment():
+            return self.exclusively(step)
 
     def find(self, id: str) -> Version | None:
         """A memory's current version, which is its file on disk."""
@@ -149,14 +259,15 @@ class Store(ABC):
             return None
         data = self._stored(revision)
         if data is None:
-            data = files.read_if_present(self.state / "shown" / revision)
+            with suppress(OSError):
+                data = files.read_if_present(self.state / "shown" / revision)
         return data if data is not None and revision_of(data) == revision else None
 
     def keep(self, version: Version) -> None:
         """Keep a version that is about to be shown, so that it can serve as a base."""
         target = self.state / "shown" / version.revision
-        if not self._is_stored(target.name) and not target.exists():
+        if not self._is_stored(target.name):
             # Without it, an update from this version is a conflict and nothing worse.
             with suppress(OSError):
-                target.parent.mkdir(parents=True, exist_ok=True)
-                target.write_bytes(version.data)
+                if files.read_if_present(target) != version.data:
+                    files.write_hint(target, version.data, self.git_dir)

@@ -1,9 +1,11 @@
 """Changes that are being put together under the lock."""
 
+from contextlib import suppress
+
 from herdbook.model import layout
 from herdbook.model.errors import InvalidError
 from herdbook.model.fields import Version
-from herdbook.store.worktree import WorkTree
+from herdbook.store.worktree import ClosedFolderError, WorkTree
 
 
 class Draft:
@@ -17,16 +19,24 @@ class Draft:
         self.subjects: list[str] = []
         self.ids: list[str] = []
         self.created: dict[str, str] = {}  # The ids of new memories, by fingerprint.
+        self.changed: dict[str, tuple[Version | None, Version | None]] = {}  # By id.
         self._tree = tree
+        self._versions: dict[Version, Version] = {}
 
     def read(self, path: str) -> bytes | None:
         if path not in self.seen:
-            self.seen[path] = self._tree.read(path)
+            self.seen[path] = self._tree.read(path, any_size=True)
         return self.files.get(path, self.seen[path])
 
     def find(self, id: str) -> Version | None:
-        found = [(path, self.read(path)) for path in layout.paths_of(id)]
-        return next((Version(path, data) for path, data in found if data is not None), None)
+        """A folder that is closed costs only the memories in it."""
+        found = []
+        for path in layout.paths_of(id):
+            with suppress(ClosedFolderError):
+                found.append((path, self.read(path)))
+        first = next((Version(path, data) for path, data in found if data is not None), None)
+        # The one that is known may have been parsed already.
+        return first and self._versions.setdefault(first, first)
 
     def put(self, path: str, data: bytes | None) -> None:
         """Set a file, or remove it with None."""
@@ -44,6 +54,13 @@ class Draft:
             self.put(old.path, None)
         if new:
             self.put(new.path, new.data)
+            self._versions[new] = new
+        if (either := new or old) and (id := layout.id_at(either.path)):
+            self.changed[id] = self.changed.get(id, (old,))[0], new
+
+    def discard(self) -> None:
+        self.files.clear()
+        self.changed.clear()
 
     def describe(self, subject: str, id: str | None) -> None:
         self.subjects.append(subject)

@@ -3,6 +3,7 @@
 import errno
 import os
 import secrets
+import stat
 from collections.abc import Callable, Collection, Container, Iterable, Iterator
 from contextlib import closing, contextmanager, suppress
 from itertools import takewhile
@@ -88,12 +89,77 @@ def read_if_present(path: StrPath) -> bytes | None:
         os.close(descriptor)
 
 
+def shared_bits(folder: StrPath) -> int | None:
+    """The permissions of a folder that several users share, which git marks with setgid.
+
+    What is made there takes after the folder, whatever its maker's umask.
+    """
+    try:
+        mode = os.stat(folder).st_mode
+    except OSError:
+        return None
+    return mode & 0o777 if mode & stat.S_ISGID else None
+
+
+def _widened(mode: int, shared: int) -> int:
+    """What the owner may do, for all who share."""
+    return (mode >> 6 & 7) * 0o111 & shared
+
+
+def open_or_create(path: StrPath, flags: int) -> int:
+    try:
+        return os.open(path, flags)
+    except FileNotFoundError:
+        descriptor = os.open(path, flags | os.O_CREAT, 0o666)
+    if (shared := shared_bits(os.path.dirname(path))) is not None:
+        with suppress(OSError):  # Another user was quicker to create it.
+            os.fchmod(descriptor, _widened(0o666, shared))
+    return descriptor
+
+
+def append(path: StrPath, data: bytes) -> int:
+    """One write, with no flush. Returns the file's size."""
+    with open(open_or_create(path, os.O_WRONLY | os.O_APPEND), "ab", buffering=0) as file:
+        file.write(data)
+        return file.tell()
+
+
+def make_folder(path: Path, inside: Path, shared: int | None = None) -> None:
+    """Make `path` and its parents below `inside`. If that has gone, it is not made again."""
+    missing = list(takewhile(lambda f: f != inside and not f.is_dir(), (path, *path.parents)))
+    for folder in reversed(missing):
+        bits = shared_bits(folder.parent) if shared is None else shared
+        with suppress(FileExistsError):
+            folder.mkdir()
+            if bits is not None:
+                folder.chmod(bits | stat.S_ISGID)
+
+
+def share(folder: Path, bits: int) -> None:
+    """Open a folder, and all in it that is ours to change, to those who share the repository."""
+    for path in (*folder.rglob("*"), folder):
+        with suppress(OSError):
+            status = path.lstat()
+            if stat.S_ISDIR(status.st_mode):
+                path.chmod(bits | stat.S_ISGID)
+            elif stat.S_ISREG(status.st_mode):
+                path.chmod(_widened(status.st_mode, bits))
+
+
+def mode_of(path: StrPath) -> int | None:
+    try:
+        return os.lstat(path).st_mode & 0o777
+    except OSError:
+        return None
+
+
 class Stage:
     """Files in waiting. Those that were not placed are removed on the way out."""
 
     def __init__(self, folder: Path, flushers: Flushers | None = None) -> None:
         self._folder = folder
         self._flushers = flushers
+        self._shared = shared_bits(folder)
         self._waiting: set[Path] = set()
         self._unflushed: list[Path] = []
         self._folders: set[str] = set()
@@ -106,18 +172,23 @@ class Stage:
             with suppress(OSError):
                 path.unlink()
 
-    def name(self) -> Path:
-        """A fresh path, for a file that someone else will write."""
+    @property
+    def device(self) -> int:
+        return os.stat(self._folder).st_dev
+
+    def add(self, data: bytes | list[bytes], mode: int = 0o666, *, keep: int | None = None) -> Path:
+        """`mode` is cut by the umask. `keep` is the exact mode of a file that this replaces."""
         path = self._folder / secrets.token_hex(8)
         self._waiting.add(path)
         self._unflushed.append(path)
-        return path
-
-    def add(self, data: bytes, mode: int = 0o666) -> Path:
-        path = self.name()
-        descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode)
+        if keep is None and self._shared is not None:
+            keep = _widened(mode, self._shared)
+        flags = os.O_WRONLY | os.O_CREAT | os.O_EXCL
+        descriptor = os.open(path, flags, mode if keep is None else keep)
         with open(descriptor, "wb", buffering=4096) as file:
-            file.write(data)
+            if keep is not None:
+                os.fchmod(descriptor, keep)
+            file.writelines(data if isinstance(data, list) else [data])
             file.flush()
             if hasattr(os, "posix_fadvise"):
                 # This starts the write-out, so that later flushes share one journal commit.
@@ -137,17 +208,20 @@ class Stage:
                 os.replace(staged, target)
                 break
             except FileNotFoundError:
-                if not tries_left:
+                if not tries_left or not staged.exists():
                     raise
                 missing = takewhile(lambda folder: not folder.exists(), Path(target).parents)
                 self._folders.update(str(folder.parent) for folder in missing)
-                Path(target).parent.mkdir(parents=True, exist_ok=True)
+                make_folder(Path(target).parent, self._folder, self._shared)
         self._waiting.discard(staged)
         self._folders.add(os.path.dirname(target) or ".")
 
     def remove(self, target: Path) -> None:
         target.unlink(missing_ok=True)
-        self._folders.add(str(target.parent))
+        self.note_change(target.parent)
+
+    def note_change(self, folder: Path) -> None:
+        self._folders.add(str(folder))
 
     def flush_names(self, also: Iterable[Path] = ()) -> None:
         """Flush the folders that changed, and with them any file that is still waiting."""
@@ -166,10 +240,18 @@ class Stage:
 
 
 def replace(target: Path, data: bytes, folder: Path) -> None:
-    """Replace one file, durably. `folder` takes the temporary copy."""
+    """Replace one file, durably, and keep its mode. `folder` takes the temporary copy."""
     with Stage(folder) as stage:
-        stage.place(stage.add(data), target)
+        kept = None if target.is_symlink() else mode_of(target)
+        stage.place(stage.add(data, keep=kept), target)
         stage.flush_names()
+
+
+def write_hint(path: Path, data: bytes, inside: Path) -> None:
+    """Write a file whose loss costs little, with no flush. Its reader has to check it."""
+    make_folder(path.parent, inside)
+    with open(open_or_create(path, os.O_WRONLY | os.O_TRUNC), "wb") as file:
+        file.write(data)
 
 
 def append_hint(path: Path, lines: str, most: int, shrunk: Callable[[Path], bytes]) -> None:
@@ -177,10 +259,7 @@ def append_hint(path: Path, lines: str, most: int, shrunk: Callable[[Path], byte
     if not lines:
         return
     with suppress(OSError):
-        with path.open("ab", buffering=0) as file:
-            file.write(lines.encode())
-            size = file.tell()
-        if size > most:
+        if append(path, lines.encode()) > most:
             replace(path, shrunk(path), path.parent)
 
 

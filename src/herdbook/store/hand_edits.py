@@ -1,21 +1,27 @@
-"""Find what people changed in the files and have not committed."""
+"""Find what people changed in the files and have not committed.
 
-from collections.abc import Callable, Iterable, Mapping
+A file's absence counts only where it is sure, and nothing but a person can have caused it.
+"""
+
+import shlex
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import cached_property
 
-from herdbook.model import fields, layout
+from herdbook.model import fields, layout, records
 from herdbook.model.errors import InvalidError, SecretDetectedError
 from herdbook.model.fields import Version
 from herdbook.model.merge_files import unit_of
 from herdbook.model.results import Problem
-from herdbook.store import screening
-from herdbook.store.checkout import holds
+from herdbook.store import encryption, screening, trees
+from herdbook.store.filters import Converter, FilterError, is_attributes
+from herdbook.store.gitindex import ASSUMED, SKIPPED
+from herdbook.store.publish import Publisher
 from herdbook.store.trees import Entry
 from herdbook.store.worktree import UNSETTLED, WorkTree
 
-# For a path, the committed files whose secrets it may repeat. None where any secret is allowed.
-Allowed = Callable[[str], Iterable[bytes | None]] | None
+_MARKS = {"skip-worktree": SKIPPED, "assume-unchanged": ASSUMED}
 
 
 @dataclass(slots=True)
@@ -32,10 +38,128 @@ class HandEdits:
         return [path for path in self.files if unit_of(path) not in present]
 
 
-def differs(data: bytes | None, entry: Entry | None) -> bool:
-    if entry and not entry.is_file:
-        return data is not None  # Symlinks and submodules are never checked out.
-    return not holds(data, entry.oid if entry else None)
+class Baseline:
+    """The last commit, and all that explains why a file is not as it says."""
+
+    def __init__(
+        self, files: WorkTree, publisher: Publisher, converter: Converter, tree: str | None
+    ) -> None:
+        self.converter = converter
+        self.tree = tree
+        self._files = files
+        self._publisher = publisher
+        self._new_ids: dict[str, str] = {}
+
+    def entry(self, path: str) -> Entry | None:
+        return trees.lookup(self.converter.objects, self.tree, path)
+
+    def differs(self, path: str, data: bytes | None, entry: Entry | None) -> bool:
+        if entry and not entry.is_file:
+            return data is not None  # Symlinks and submodules are never checked out.
+        return not self.converter.stands_for(self.tree, path, entry.oid if entry else None, data)
+
+    @cached_property
+    def behind(self) -> dict[str, str | None]:
+        return self._publisher.left_behind()
+
+    @cached_property
+    def private(self) -> dict[str, int]:
+        return self._publisher.private()
+
+    @cached_property
+    def _is_left_out(self) -> Callable[[str], bool]:
+        return self._publisher.left_out()
+
+    def is_excused(self, path: str) -> bool:
+        """Whether git was told to overlook this file, or not to check it out."""
+        return path in self.private or self._is_left_out(path)
+
+    def check(self, path: str, data: bytes | None, *, allow_secrets: bool) -> None:
+        """Raise if a file that differs must not be committed."""
+        if path in self.behind:
+            raise self.waiting(path)
+        if data is None:
+            if not self._files.is_reachable(path):
+                raise InvalidError(
+                    f"{path} cannot be reached: one of its folders is a symlink or a file. Put the "
+                    "real folder back, or run `git restore .` in the vault.",
+                    path=path,
+                )
+            return
+        version = Version(path, data)
+        if path.startswith((layout.MEMORIES, layout.ARCHIVE)) and not is_attributes(path):
+            fields.load(version)
+        if not allow_secrets:
+            screening.check_hand_edit(version, self._committed_around(path))
+        committed = [source for source in encryption.sources_of(path) if self.entry(source)]
+        encryption.check(self.converter, self.tree, committed, path)
+        if not committed and (id := layout.id_at(path)):
+            self._check_case(path, id)
+
+    def waiting(self, path: str) -> InvalidError:
+        cause = self._files.obstacle(path, self._files.root.stat().st_dev)
+        try:
+            data = self._files.read(path, any_size=True)
+            if data is not None and layout.id_at(path):
+                fields.load(Version(path, data))
+            if (entry := self.entry(path)) and entry.is_file:
+                self.converter.to_file(self.tree, path, entry.oid)
+        except (InvalidError, FilterError) as error:
+            if not cause:
+                return InvalidError(error.message, path=path)
+        if path in self.private:
+            cause = cause or f"your edit contradicts it. {unmarking(path, self.private[path])}"
+        return _waits(path, cause or "it could not be replaced. Check its permissions")
+
+    def _check_case(self, path: str, id: str) -> None:
+        other = self._ids.get(id.lower()) or self._new_ids.setdefault(id.lower(), id)
+        if other != id:
+            raise InvalidError(layout.case_clash(path, other), path=path)
+
+    @cached_property
+    def _ids(self) -> dict[str, str]:
+        found = map(layout.id_at, trees.files(self.converter.objects, self.tree))
+        return {id.lower(): id for id in found if id}
+
+    def _committed_around(self, path: str) -> Iterator[bytes | None]:
+        """The committed file, wherever it lay; for a conflict record, its memory's too."""
+        record = records.identify(path)
+        for place in {*unit_of(path), *(layout.paths_of(record[0]) if record else ())}:
+            if (entry := self.entry(place)) and entry.is_file:
+                yield self.converter.to_file(self.tree, place, entry.oid)
+
+    def collect(self, paths: set[str], *, allow_secrets: bool) -> HandEdits:
+        """Read the suspects again, and sort them into what can be committed and what cannot."""
+        edits = HandEdits()
+        held_units = set()
+        for path in sorted(paths):
+            try:
+                if self.is_excused(path):
+                    held_units.add(unit_of(path))
+                    continue
+                data = self._files.read(path, any_size=True)
+                if self.differs(path, data, self.entry(path)):
+                    self.check(path, data, allow_secrets=allow_secrets)
+                    if data is not None:
+                        self.converter.to_blob(self.tree, path, data)
+                    edits.files[path] = data
+            except (InvalidError, SecretDetectedError, FilterError) as error:
+                edits.held.append(Problem(path=path, message=error.message))
+                held_units.add(unit_of(path))
+        # Half of a move must not be committed as a deletion.
+        edits.files = {p: data for p, data in edits.files.items() if unit_of(p) not in held_units}
+        return edits
+
+
+def unmarking(path: str, marks: int) -> str:
+    """The next step for a file that git overlooks. Git takes one of these flags at a time."""
+    flags = [f"--no-{name}" for name, mark in _MARKS.items() if marks & mark]
+    commands = " && ".join(shlex.join(["git", "update-index", flag, "--", path]) for flag in flags)
+    return f"To share your edit, run `{commands}` in the vault"
+
+
+def _waits(path: str, cause: str) -> InvalidError:
+    return InvalidError(f"{path} has yet to take a change from elsewhere: {cause}.", path=path)
 
 
 class Watcher:
@@ -45,8 +169,9 @@ class Watcher:
         self._tree = tree
         self._clean: set[int] = set()
 
-    def suspects(self, committed: Mapping[str, Entry]) -> set[str]:
-        """The paths that differ from `committed`. This needs no lock, and may be outdated."""
+    def suspects(self, baseline: Baseline) -> set[str]:
+        """The paths that differ from the commit. This needs no lock, and may be outdated."""
+        committed = trees.files(baseline.converter.objects, baseline.tree)
         stamps = dict(self._tree.scan_memories())
         for path, stamp in self._tree.scan(layout.CONFLICTS, layout.PROFILES):
             if path.endswith((".md", ".json", ".yaml")) or path.startswith(layout.FILE_CONFLICTS):
@@ -59,9 +184,9 @@ class Watcher:
             stamp = stamps.get(path, UNSETTLED)
             if hash((path, entry, stamp)) not in self._clean:
                 try:
-                    data, stamp = self._tree.read_stamped(path)
-                    changed = differs(data, entry)
-                except InvalidError:
+                    data, stamp = self._tree.read_stamped(path, any_size=True)
+                    changed = baseline.differs(path, data, entry)
+                except (InvalidError, FilterError):
                     changed = entry is None or entry.is_file
                 if changed:
                     found.add(path)
@@ -72,37 +197,8 @@ class Watcher:
         return found
 
 
-def collect(
-    tree: WorkTree, paths: set[str], committed: Mapping[str, Entry], allowed: Allowed
-) -> HandEdits:
-    """Read the suspects again, and sort them into what can be committed and what cannot."""
-    edits = HandEdits()
-    held_units = set()
-    for path in sorted(paths):
-        try:
-            data = tree.read(path)
-            if differs(data, committed.get(path)):
-                if data is not None:
-                    check(Version(path, data), allowed)
-                edits.files[path] = data
-        except (InvalidError, SecretDetectedError) as error:
-            edits.held.append(Problem(path=path, message=error.message))
-            held_units.add(unit_of(path))
-    # Half of a move must not be committed as a deletion.
-    edits.files = {p: data for p, data in edits.files.items() if unit_of(p) not in held_units}
-    return edits
-
-
-def check(version: Version, allowed: Allowed) -> None:
-    """Raise if a hand-edited file must not be committed."""
-    if version.path.startswith((layout.MEMORIES, layout.ARCHIVE)):
-        fields.load(version)
-    if allowed:
-        screening.check_hand_edit(version, allowed(version.path))
-
-
 def subject(edits: Mapping[str, bytes | None]) -> str:
-    if len({unit_of(path) for path in edits}) > 1:
+    if len({unit_of(path) for path in edits if not records.is_part(path)}) > 1:
         return f"edit: {len(edits)} files by hand"
     for path, data in edits.items():
         with suppress(InvalidError):

@@ -5,11 +5,14 @@ import os
 import random
 import threading
 import time
+from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
+from herdbook import deadline
 from herdbook.model.errors import BusyError
+from herdbook.store.files import open_or_create
 
 # A thread outlives a wait that was given up, so a suspended holder could make them pile up.
 _QUEUERS = threading.Semaphore(16)
@@ -21,7 +24,9 @@ class Lock:
     def __init__(self, path: Path, busy: str) -> None:
         self._path = str(path)
         self._busy = busy
-        self._threads = threading.Lock()
+        # This process's threads, in order of arrival. The first has its turn.
+        self._line: deque[threading.Event] = deque()
+        self._guard = threading.Lock()
         self._owner: int | None = None
 
     @property
@@ -30,22 +35,25 @@ class Lock:
 
     @contextmanager
     def held(self, timeout: float, stop: threading.Event | None = None) -> Iterator[None]:
+        """Wait at most `timeout`, and no longer than the call's deadline."""
         if self.is_mine:
             yield
             return
         # Slow to import, and most reads take no lock.
         from filelock import lock_descriptor, unlock_descriptor
 
-        deadline, step = time.monotonic() + timeout, min(timeout, 0.05)
+        timeout = deadline.left(timeout)
+        ends, step = time.monotonic() + timeout, min(timeout, 0.05)
 
         def wait_for(taken: Callable[[], bool], pause: float = 0) -> None:
             while not taken():
-                if time.monotonic() >= deadline or (stop and stop.is_set()):
+                deadline.check()
+                if time.monotonic() >= ends or (stop and stop.is_set()):
                     raise BusyError(self._busy)
                 time.sleep(pause * random.uniform(0.5, 1.5))
 
         def take(path: str, stack: ExitStack) -> None:
-            descriptor = os.open(path, os.O_RDWR | os.O_CREAT, 0o666)
+            descriptor = _opened(path)
             stack.callback(os.close, descriptor)
             # Closing is not enough while a forked child shares the descriptor.
             stack.callback(unlock_descriptor, descriptor)
@@ -57,8 +65,8 @@ class Lock:
             wait_for(lambda: lock_descriptor(descriptor, blocking=False), 0.005)
 
         with ExitStack() as holding:
-            wait_for(lambda: self._threads.acquire(timeout=step))
-            holding.callback(self._threads.release)
+            mine = holding.enter_context(self._in_line())
+            wait_for(lambda: mine.wait(step))
             # Waiters pass a turnstile one by one, so that a busy writer cannot take the lock
             # back before the next one has woken.
             with ExitStack() as turnstile:
@@ -69,6 +77,30 @@ class Lock:
                 yield
             finally:
                 self._owner = None
+
+    @contextmanager
+    def _in_line(self) -> Iterator[threading.Event]:
+        turn = threading.Event()
+        with self._guard:
+            self._line.append(turn)
+            self._line[0].set()
+        try:
+            yield turn
+        finally:
+            with self._guard:
+                self._line.remove(turn)
+                if self._line:
+                    self._line[0].set()
+
+
+def _opened(path: str) -> int:
+    try:
+        return open_or_create(path, os.O_RDWR)
+    except (PermissionError, IsADirectoryError):
+        # As after `sudo herdbook`. To lock a file, it is enough to read it.
+        if not os.path.exists(path):
+            raise
+        return os.open(path, os.O_RDONLY)
 
 
 @contextmanager

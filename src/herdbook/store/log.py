@@ -9,6 +9,7 @@ from herdbook.model import layout, times
 from herdbook.model.fields import Version
 from herdbook.store import commits, trees
 from herdbook.store.commits import ID_TRAILER, Commit
+from herdbook.store.filters import Converter
 from herdbook.store.objects import Objects
 from herdbook.store.repository import Repository
 
@@ -25,7 +26,7 @@ class Touch:
     id: str
     before: Version | None
     after: Version | None
-    closed: dict[str, str]
+    closed: dict[str, bytes]
 
 
 def time_of(commit: Commit) -> str:
@@ -48,10 +49,10 @@ def walk(repository: Repository, tip: str | None) -> Iterator[tuple[str, Commit]
         tip = next(iter(commit.parents), None)
 
 
-def version_in(objects: Objects, tree: str | None, id: str) -> Version | None:
-    for path, entry in trees.entries(objects, tree, layout.paths_of(id)).items():
+def version_in(converter: Converter, tree: str | None, id: str) -> Version | None:
+    for path, entry in trees.entries(converter.objects, tree, layout.paths_of(id)).items():
         if entry.is_file:
-            return Version(path, objects.read(entry.oid, "blob"))
+            return Version(path, converter.to_file(tree, path, entry.oid))
     return None
 
 
@@ -66,22 +67,23 @@ def changed_paths(objects: Objects, commit: Commit) -> trees.Changes:
     }
 
 
-def touches(objects: Objects, oid: str, commit: Commit, only: str | None = None) -> list[Touch]:
+def touches(converter: Converter, oid: str, commit: Commit, only: str | None = None) -> list[Touch]:
     # Trailers spare one memory's log from reading every commit's trees.
     named = _TRAILER.findall(commit.message)
     if only and named and only.encode() not in named:
         return []
+    objects = converter.objects
+    parent = commits.tree_of(objects, next(iter(commit.parents), None))
     ids: set[str | None] = set()
-    closed: dict[str, dict[str, str]] = {}
+    closed: dict[str, dict[str, bytes]] = {}
     for path, (was, now) in changed_paths(objects, commit).items():
         ids.add(layout.id_at(path))
         if was and not now and (record := _IN_RECORD.fullmatch(path)):
-            closed.setdefault(record[1], {})[path] = was.oid
-    parent = commits.tree_of(objects, next(iter(commit.parents), None))
+            closed.setdefault(record[1], {})[path] = converter.to_file(parent, path, was.oid)
     found = []
     for id in sorted(filter(None, ids | closed.keys())):
         if only in (None, id):
-            before, after = (version_in(objects, tree, id) for tree in (parent, commit.tree))
+            before, after = (version_in(converter, tree, id) for tree in (parent, commit.tree))
             if before != after or id in closed:
                 found.append(Touch(oid, commit, id, before, after, closed.get(id, {})))
     return found

@@ -4,9 +4,13 @@ import os
 import re
 import shlex
 import sys
+from collections.abc import Callable
 from pathlib import Path
 
+from herdbook.gitcli import git
 from herdbook.model import layout
+from herdbook.model.errors import UnsupportedError
+from herdbook.model.text import one_line
 from herdbook.store import files, gitconfig
 
 _INTERPRETER = "merge.herdbook.interpreter"
@@ -26,6 +30,31 @@ def register(git_dir: Path, scratch: Path, folder: str = "") -> None:
     if missing := [line for line in _attributes(folder) if line not in present.splitlines()]:
         # Ours go first: in this file a later line wins, and the person's own should.
         files.replace(target, b"\n".join([*missing, present]), scratch)
+
+
+def through_filter(path: str) -> tuple[Callable[[bytes], bytes], Callable[[bytes], bytes]]:
+    """For the running driver, which is handed blobs: the way to a file's text, and the way back."""
+
+    def run(*args: str, input: bytes | None = None) -> bytes:
+        done = git(*options, *args, cwd=".", input=input)
+        if done.returncode:
+            cause = one_line(done.stderr.decode(errors="replace"), 300)
+            raise UnsupportedError(f"Git's filter failed on {path} ({cause}). Mend it.")
+        return done.stdout
+
+    def stored(data: bytes, how: str) -> str:
+        return run("hash-object", "-w", "--stdin", how, input=data).decode().strip()
+
+    options: list[str] = []
+    asked = git("check-attr", "-z", "filter", "--", path, cwd=".").stdout.split(b"\0")[2:3]
+    if asked in ([], [b"unspecified"], [b"unset"], [b"set"]):
+        return bytes, bytes
+    options = ["-c", f"filter.{os.fsdecode(asked[0])}.required=true"]
+    at = f"--path={path}"
+    return (
+        lambda blob: blob and run("cat-file", "--filters", at, stored(blob, "--no-filters")),
+        lambda text: run("cat-file", "blob", stored(text, at)),
+    )
 
 
 def _settings(interpreter: str) -> dict[str, str]:

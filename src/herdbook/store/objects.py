@@ -7,9 +7,15 @@ from pathlib import Path
 import pygit2
 
 from herdbook.model.errors import StorageError
+from herdbook.store import pruning
 from herdbook.store.files import Stage
 
 _KINDS = {1: "commit", 2: "tree", 3: "blob", 4: "tag"}
+
+REPAIR = (
+    "Move the .git folder out of the vault and run `herdbook init` (with the remote's URL, if it "
+    "has one): the history comes back from there, and what your files add to it is kept."
+)
 
 
 class DamagedError(StorageError):
@@ -18,8 +24,7 @@ class DamagedError(StorageError):
     def __init__(self, oid: str) -> None:
         super().__init__(
             f"The git object {oid} is missing or damaged. The memory files are not affected. "
-            "Move the .git folder out of the vault and run `herdbook init` (with the remote's "
-            "URL, if it has one): the files are committed afresh.",
+            + REPAIR,
             object=oid,
         )
 
@@ -32,6 +37,8 @@ class Objects:
         self.odb = pygit2.Odb(str(folder)) if odb is None else odb
         self._pending: dict[str, tuple[str, bytes]] = {}
         self._written: set[str] = set()
+        self._kept_packs: list[Path] = []
+        self.spares = pruning.Spares(folder, self.odb)
 
     def draft(self) -> "Objects":
         """A view with new objects of its own, for one thread."""
@@ -44,7 +51,7 @@ class Objects:
             try:
                 number, data = self.odb.read(oid)
             except (KeyError, ValueError, OSError, pygit2.GitError):
-                return None
+                return self.find(oid, kind) if self.spares.put_back(oid) else None
             found = _KINDS[number]
         return data if found == kind else None
 
@@ -76,15 +83,30 @@ class Objects:
 
     def write(self, stage: Stage) -> None:
         """Put the new objects on disk. They are durable after `stage.flush_names`."""
+        for oid in self._written:  # Nothing has named them since, so git may have pruned them.
+            self.spares.put_back(oid)
+        if self._pending and pruning.is_collecting(self._folder.parent):
+            self._kept_packs.append(pruning.write_pack(self._folder, self._pending.values()))
+            stage.note_change(self._folder / "pack")
+        else:
+            self._write_loose(stage)
+        self._written.update(self._pending)
+        self._pending.clear()
+
+    def release(self) -> None:
+        """A branch names what was written, so git may repack it."""
+        while self._kept_packs:
+            self._kept_packs.pop().unlink(missing_ok=True)
+
+    def _write_loose(self, stage: Stage) -> None:
         staged = {
             # Trees are mostly hashes, which take long to compress and barely shrink.
             oid: stage.add(zlib.compress(_framed(kind, data), 0 if kind == "tree" else 1), 0o444)
             for oid, (kind, data) in self._pending.items()
         }
         for oid, path in staged.items():
+            self.spares.keep(oid, path)
             stage.place(path, f"{self._folder}/{oid[:2]}/{oid[2:]}")
-        self._written.update(self._pending)
-        self._pending.clear()
 
 
 def _framed(kind: str, data: bytes) -> bytes:

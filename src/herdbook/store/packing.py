@@ -10,6 +10,7 @@ from contextlib import suppress
 from herdbook.gitcli import git
 from herdbook.log import log
 from herdbook.model.errors import BusyError
+from herdbook.store import pruning
 from herdbook.store.lock import Lock
 from herdbook.store.repository import Repository
 
@@ -18,6 +19,7 @@ _SAMPLING = 8
 _MOST_LOOSE = 1500
 # In a large vault a few commits outweigh all the packed history, so bytes count too.
 _HARMLESS_BYTES = 8_000_000
+_MOST_PACK_FILES = 100
 _LITTER_AGE_S = 3600
 
 
@@ -27,8 +29,8 @@ def is_due(repository: Repository) -> bool:
     if len(sample) * _SAMPLING > _MOST_LOOSE:
         return True
     loose = sum(sample) * _SAMPLING
-    packed = sum(_sizes(f"{objects}/pack"))
-    return loose > max(_HARMLESS_BYTES, packed)
+    packed = list(_sizes(f"{objects}/pack"))
+    return loose > max(_HARMLESS_BYTES, sum(packed)) or len(packed) > _MOST_PACK_FILES
 
 
 def _sizes(folder: str) -> Iterator[int]:
@@ -52,12 +54,14 @@ def pack(repository: Repository, timeout: float, stop: threading.Event) -> None:
         )
         if done.returncode:
             log(logging.WARNING, "pack_failed", error=done.stderr.decode(errors="replace"))
+        repository.objects.spares.check()
 
 
 def _clear_litter(repository: Repository) -> None:
     """Remove the temporary files of processes that were killed."""
     packs = repository.git_dir / "objects/pack"
-    for path in (*repository.scratch.glob("*"), *packs.glob("tmp_*"), *packs.glob(".tmp-*")):
+    left = (*repository.scratch.glob("*"), *packs.glob("tmp_*"), *packs.glob(".tmp-*"))
+    for path in (*left, *pruning.kept_packs(packs)):
         with suppress(OSError):
             if time.time() - path.stat().st_ctime > _LITTER_AGE_S:
                 path.unlink()

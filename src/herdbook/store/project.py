@@ -9,10 +9,10 @@ import msgspec
 
 from herdbook.model import layout
 from herdbook.model.config import DEFAULT_CONFIG
-from herdbook.model.errors import InvalidError
+from herdbook.model.errors import InvalidError, StorageError
 from herdbook.model.memory import revision_of
-from herdbook.store import files, merge_driver
-from herdbook.store.base import Store
+from herdbook.store import files, gitconfig, merge_driver, setups
+from herdbook.store.base import Store, gone
 from herdbook.store.checkout import Checkout
 from herdbook.store.draft import Draft
 from herdbook.store.repository import identity
@@ -30,7 +30,8 @@ class ProjectStore(Store):
         self._workplace = workplace
         self._folder = root.relative_to(workplace.root).as_posix()
         name = hashlib.sha256(os.fsencode(self._folder)).hexdigest()[:12]
-        super().__init__(root, workplace.state / f"vault-{name}")
+        super().__init__(root, workplace.git_dir, workplace.state / f"vault-{name}")
+        self._settings = gitconfig.Settings(workplace.common_dir)
         self._intent = self.state / "intent"
         # The paths that each change touched, so that an index catches up without a scan.
         self._journal = self.state / "journal"
@@ -86,7 +87,12 @@ class ProjectStore(Store):
     def _is_stored(self, revision: str) -> bool:
         return False
 
+    def _shared_bits(self, own: int) -> int | None:
+        return setups.shared_bits(self._settings.all(), own)
+
     def _check_writable(self) -> None:
+        if not self.root.is_dir():
+            raise gone(self.root)
         if not self._driver_checked:
             common = self._workplace.common_dir
             merge_driver.register(common, self.scratch, self._folder)
@@ -96,6 +102,14 @@ class ProjectStore(Store):
         changes = {path: data for path, data in draft.files.items() if data != draft.seen[path]}
         if not changes:
             return
+        with self._stage() as beside:
+            device = beside.device
+        for path in changes:
+            if obstacle := self.tree.obstacle(path, device):
+                raise StorageError(
+                    f"{path} cannot be changed, so nothing was saved: {obstacle}, then try again.",
+                    path=path,
+                )
         moves: _Moves = {p: (_named(draft.seen[p]), _named(data)) for p, data in changes.items()}
         versions = {data for path in changes for data in (draft.seen[path], changes[path])}
         with files.Stage(self.scratch, self.flushers) as stage:
@@ -106,27 +120,33 @@ class ProjectStore(Store):
                 stage.place(staged, self.state / "shown" / revision)
             stage.flush_names()
             with self._stage() as beside:
-                checkout = Checkout(self.tree, beside, self.blob, moves)
+                checkout = Checkout(self.tree, beside, self._content, moves)
                 stage.place(intent, self._intent)
                 with files.storage_errors("The change is decided; the next call will finish it."):
                     stage.flush_names()
                     self._finish(beside, checkout, moves)
+
+    def _content(self, path: str, revision: str, side: int) -> bytes | None:
+        return self.blob(revision)
+
+    def operation(self) -> str | None:
+        """The git command under way in the checkout, which may yet put the files back."""
+        return setups.operation_in(self.git_dir)
 
     def _recover(self) -> None:
         if (data := files.read_if_present(self._intent)) is None:
             return
         try:
             moves = msgspec.json.decode(data, type=_Moves)
-        except msgspec.DecodeError:
+        except ValueError:
             moves = {}
         with self._stage() as stage:
-            self._finish(stage, Checkout(self.tree, stage, self.blob, moves), moves)
+            self._finish(stage, Checkout(self.tree, stage, self._content, moves), moves)
 
     def _finish(self, stage: files.Stage, checkout: Checkout, moves: _Moves) -> None:
         checkout.apply()
         stage.flush_names()
-        with self._journal.open("ab") as journal:
-            journal.write(os.fsencode("\0".join(("", *moves))))
+        files.append(self._journal, os.fsencode("\0".join(("", *moves))))
         self._intent.unlink()
 
     def _stage(self) -> files.Stage:

@@ -5,18 +5,22 @@ after it, the intent tells the next lock holder which files are still to be repl
 """
 
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from pathlib import Path
 
 import msgspec
 
-from herdbook.model.errors import HerdbookError
-from herdbook.store import commits, trees
+from herdbook import deadline
+from herdbook.model import layout
+from herdbook.model.errors import HerdbookError, InvalidError
+from herdbook.model.merge_files import unit_of
+from herdbook.store import commits, gitindex, setups, trees
 from herdbook.store.checkout import Checkout, Moves
 from herdbook.store.files import Flushers, Stage, read_if_present, storage_errors
-from herdbook.store.gitindex import GitIndex
-from herdbook.store.objects import Objects
+from herdbook.store.filters import Converter, holds
+from herdbook.store.gitindex import SKIPPED, GitIndex, Row, Snapshot
+from herdbook.store.objects import DamagedError
 from herdbook.store.refs import held_by_git
 from herdbook.store.repository import Repository
 from herdbook.store.trees import Entry
@@ -32,15 +36,18 @@ class Move(msgspec.Struct, frozen=True):
     new: str | None
 
 
-class Intent(msgspec.Struct, frozen=True):
+class Intent(msgspec.Struct, frozen=True, omit_defaults=True):
+    """`left_out` has the files that a sparse checkout does without."""
+
     herdbook_intent: int
     ref: str
     old: str | None
     new: str
     files: list[Move]
+    left_out: list[str] = []
 
 
-def _blob_of(entry: Entry | None) -> str | None:
+def blob_of(entry: Entry | None) -> str | None:
     return entry.oid if entry and entry.is_file else None
 
 
@@ -51,55 +58,107 @@ class Publisher:
         self._flushers = flushers
         self._intent = repository.state / "intent"
         self._behind = repository.state / "behind"
-        self._index = GitIndex(repository.git_dir / "index")
+        self.index = GitIndex(repository.git_dir, repository.scratch)
         self._index_lock = repository.git_dir / "index.lock"
 
     @property
     def unfinished(self) -> bool:
         return self._intent.exists()
 
+    def left_out(self) -> Callable[[str], bool]:
+        """A test of whether a path is missing because git was told not to check it out."""
+        repository, marks = self._repository, self.index.read().marks
+        rule = setups.sparse_rule(repository.git_dir, repository.settings.all())
+        return lambda path: (
+            bool(path in marks or (rule and rule(path))) and not self._tree.has(path)
+        )
+
+    def private(self) -> dict[str, int]:
+        """The files whose changes a person has told git to overlook, with their marks."""
+        repository, marks = self._repository, self.index.read().marks
+        # A sparse checkout uses one of the marks, which then lapses where a file is present.
+        sparse = marks and setups.sparse_rule(repository.git_dir, repository.settings.all())
+        return {
+            path: mark
+            for path, mark in marks.items()
+            if not (sparse and mark == SKIPPED) and self._tree.has(path)
+        }
+
     def publish(
         self,
-        objects: Objects,
+        converter: Converter,
         old: str | None,
         new: str,
         why: str,
         on_disk: Mapping[str, str | None] | None = None,
+        *,
+        pulled: bool = False,
+        check: Callable[[], None] | None = None,
     ) -> None:
-        """Move the branch from `old` to `new`. `on_disk` names files known to differ from `old`."""
-        repository, refs = self._repository, self._repository.refs
+        """Move the branch from `old` to `new`. `on_disk` has the blobs of files that differ.
+
+        A sparse checkout leaves out only what was `pulled`: a writer must find what it wrote.
+        `check` runs once plain git is locked out, and may raise.
+        """
+        repository, refs, objects = self._repository, self._repository.refs, converter.objects
         self._check_index_free()
-        tree = commits.tree_of(objects, new)
-        changes = trees.diff(objects, commits.tree_of(objects, old), tree)
-        moves = {path: (_blob_of(was), _blob_of(now)) for path, (was, now) in changes.items()}
-        for path, revision in (on_disk or {}).items():
-            moves[path] = (revision, _blob_of(trees.lookup(objects, tree, path)))
-        moves = {path: move for path, move in moves.items() if _is_text(path)}
-        intent = Intent(1, repository.branch, old, new, [Move(p, *m) for p, m in moves.items()])
+        before, tree = commits.tree_of(objects, old), commits.tree_of(objects, new)
+        moves = self._moves(converter, before, tree, on_disk or {})
+        is_left_out = self.left_out()
+        absent = set(filter(is_left_out, moves))
+        left_out = [path for path in sorted(absent) if pulled and self._may_leave_out(path)]
+        moves |= {path: (None, moves[path][1]) for path in absent}
+        files = [Move(path, *move) for path, move in moves.items()]
+        intent = Intent(1, repository.branch, old, new, files, left_out)
 
         with Stage(repository.scratch, self._flushers) as stage:
             try:
-                checkout = Checkout(self._tree, stage, lambda oid: objects.read(oid, "blob"), moves)
+                work = _Work(self, converter, stage, (before, tree), moves, left_out)
                 staged_intent = stage.add(msgspec.json.encode(intent) + b"\n")
                 staged_ref = stage.add(f"{new}\n".encode())
                 objects.write(stage)
                 stage.place(staged_intent, self._intent)
                 self._lock_index()
                 repository.check_idle()
-                index = self._next_index(stage, tree, list(moves))
+                if check:
+                    check()
+                work.stage_index()
                 # Objects and intent reach the disk before any ref can name them.
                 stage.flush_names()
                 refs.swap(intent.ref, old, staged_ref, stage)
             except BaseException:
                 # If this fails too, the next lock holder does it.
-                with suppress(OSError, HerdbookError):
+                with suppress(OSError, HerdbookError), deadline.apart():
                     self.recover()
+                    objects.release()
                 raise
             # A vault's first commit holds only its settings, and not the caller's change.
-            with storage_errors(_COMMITTED) if old else storage_errors():
+            with storage_errors(_COMMITTED) if old else storage_errors(), deadline.apart():
                 stage.flush_names()
-                refs.log(intent.ref, old, new, repository.person.signature(), f"herdbook: {why}")
-                self._finish(stage, checkout, index)
+                refs.log(intent.ref, old, new, repository.person.signature(), why)
+                objects.release()
+                self._finish(stage, work)
+
+    def _moves(
+        self,
+        converter: Converter,
+        before: str | None,
+        tree: str | None,
+        on_disk: Mapping[str, str | None],
+    ) -> dict[str, tuple[str | None, str | None]]:
+        changes = trees.diff(converter.objects, before, tree)
+        moves = {path: (blob_of(was), blob_of(now)) for path, (was, now) in changes.items()}
+        if behind := self.left_behind():
+            touched = {path for changed in (*moves, *on_disk) for path in unit_of(changed)}
+            on_disk = {**on_disk, **{path: behind[path] for path in touched & behind.keys()}}
+        for path, oid in on_disk.items():
+            moves[path] = (oid, blob_of(trees.lookup(converter.objects, tree, path)))
+        return {path: move for path, move in moves.items() if _is_text(path)}
+
+    def _may_leave_out(self, path: str) -> bool:
+        """A memory that was here stays, wherever it moves. So does all that needs attention."""
+        needed = path.startswith(layout.CONFLICTS + "/")
+        return not needed and not any(map(self._tree.has, unit_of(path)))
 
     def recover(self) -> None:
         """Finish an interrupted publish if its swap happened, and discard it if not."""
@@ -109,8 +168,8 @@ class Publisher:
         repository = self._repository
         try:
             intent = msgspec.json.decode(data, type=Intent)
-        except msgspec.DecodeError:
-            self._release()
+        except ValueError:
+            self._recover_unknown(data)
             return
         repository.refs.release(intent.ref, intent.new)
         tip = repository.refs.read(intent.ref)
@@ -124,64 +183,85 @@ class Publisher:
             return
 
         objects = repository.objects
-        tree = commits.tree_of(objects, tip)
+        before, tree = commits.tree_of(objects, intent.old), commits.tree_of(objects, tip)
         # A person may have removed the lock and committed since; their files are theirs.
         moves: Moves = {
             move.path: (move.old, move.new)
             for move in intent.files
-            if _blob_of(trees.lookup(objects, tree, move.path)) == move.new
+            if blob_of(trees.lookup(objects, tree, move.path)) == move.new
         }
         if not self._holds_index():
             self._lock_index()
-        with Stage(repository.scratch, self._flushers) as stage:
+        converter = repository.filters.over(objects.draft())
+        with Stage(repository.scratch, self._flushers) as stage, deadline.apart():
             stage.flush_names(also=[(repository.git_dir / intent.ref).parent])
-            checkout = Checkout(self._tree, stage, lambda oid: objects.find(oid, "blob"), moves)
-            index = self._next_index(stage, tree, list(moves))
-            stage.flush_names(also=[(self._tree.root / path).parent for path in moves])
-            self._finish(stage, checkout, index)
+            work = _Work(self, converter, stage, (before, tree), moves, intent.left_out)
+            folders = {(self._tree.root / path).parent for path in moves}
+            stage.flush_names(also=[folder for folder in folders if os.access(folder, os.R_OK)])
+            repository.refs.log(intent.ref, intent.old, tip, repository.person.signature(), "write")
+            self._finish(stage, work)
+
+    def _recover_unknown(self, intent: bytes) -> None:
+        """A damaged intent no longer tells which files are behind, but git's index still does."""
+        repository, index = self._repository, self.index.read()
+        tree = commits.tree_of(repository.objects, repository.refs.read(repository.branch))
+        committed = {
+            p: e.oid for p, e in trees.files(repository.objects, tree).items() if e.is_file
+        }
+        staged = index.blobs() if index.whole else committed
+        differing = {p: staged.get(p) for p in {*committed, *staged}}
+        differing = {p: oid for p, oid in differing.items() if oid != committed.get(p)}
+        with Stage(repository.scratch, self._flushers) as stage:
+            if read_if_present(self._index_lock) == intent != b"":
+                self._note_behind(stage, self.left_behind() | differing)
+                stage.flush_names()
+                self._index_lock.unlink()
+        self._release()
 
     def catch_up(self) -> None:
-        """Merge into files that were unreadable during a pull, and are mended now, what it brought.
+        """Bring a pull's changes to the files that could not take them, and now can.
 
         Otherwise they would be committed as they are, and take the pulled changes back.
         """
-        if not (behind := self._left_behind()):
+        if not (behind := self.left_behind()):
             return
-        repository, objects = self._repository, self._repository.objects
-        tree = commits.tree_of(objects, repository.refs.read(repository.branch))
-        moves = {p: (old, _blob_of(trees.lookup(objects, tree, p))) for p, old in behind.items()}
+        repository = self._repository
+        head = repository.refs.read(repository.branch)
+        converter = repository.filters.over(repository.objects.draft())
+        tree = commits.tree_of(converter.objects, head)
+        moves = self._moves(converter, tree, tree, behind)
         with Stage(repository.scratch, self._flushers) as stage:
-            still = Checkout(
-                self._tree, stage, lambda oid: objects.find(oid, "blob"), moves
-            ).apply()
+            still = _Work(self, converter, stage, (tree, tree), moves, []).checkout.apply()
             stage.flush_names()
-            if not still:
-                stage.remove(self._behind)
-            elif still != behind:
-                stage.place(stage.add(msgspec.json.encode(still)), self._behind)
+            self._note_behind(stage, still)
             stage.flush_names()
+        if head and (done := behind.keys() - still.keys()):
+            # For git's index, which has yet to learn that these files are as it says.
+            self.publish(converter, head, head, "catch up", {p: moves[p][1] for p in done})
 
-    def _left_behind(self) -> dict[str, str | None]:
-        with suppress(msgspec.DecodeError):
-            data = read_if_present(self._behind) or b"{}"
-            return msgspec.json.decode(data, type=dict[str, str | None])
+    def left_behind(self) -> dict[str, str | None]:
+        """The files that a pull could not change, with the blob that each is based on."""
+        with suppress(ValueError, IsADirectoryError):
+            data = read_if_present(self._behind)
+            return msgspec.json.decode(data, type=dict[str, str | None]) if data else {}
         return {}
 
-    def _finish(self, stage: Stage, checkout: Checkout, index: Path) -> None:
-        if behind := checkout.apply():
-            stage.flush_names()
-            noted = msgspec.json.encode(behind | self._left_behind())
-            stage.place(stage.add(noted), self._behind)
-        stage.place(index, self._index.path)
+    def _note_behind(self, stage: Stage, behind: dict[str, str | None]) -> None:
+        if behind == self.left_behind():
+            return
+        stage.flush_names()
+        if behind:
+            stage.place(stage.add(msgspec.json.encode(behind)), self._behind)
+        else:
+            stage.remove(self._behind)
+
+    def _finish(self, stage: Stage, work: "_Work") -> None:
+        behind = work.checkout.apply()
+        others = {p: oid for p, oid in self.left_behind().items() if p not in work.moves}
+        self._note_behind(stage, others | behind)
+        stage.place(work.stage_index(), self.index.path)
         stage.flush_names()
         self._release()
-
-    def _next_index(self, stage: Stage, tree: str | None, paths: list[str]) -> Path:
-        objects = self._repository.objects
-        changes = {path: trees.lookup(objects, tree, path) for path in paths}
-        target = stage.name()
-        self._index.write_next(target, changes, lambda: trees.files(objects, tree))
-        return target
 
     def _holds_index(self) -> bool:
         """Git's own `index.lock` is empty or an index. One that is an intent can only be ours."""
@@ -208,6 +288,85 @@ class Publisher:
         if self._holds_index():
             self._index_lock.unlink()
         self._intent.unlink()
+
+
+class _Work:
+    """The files and the index of one publish."""
+
+    def __init__(
+        self,
+        publisher: Publisher,
+        converter: Converter,
+        stage: Stage,
+        sides: tuple[str | None, str | None],
+        moves: Moves,
+        left_out: list[str],
+    ) -> None:
+        self.moves = moves
+        self._publisher, self._converter, self._stage = publisher, converter, stage
+        self._sides, self._left_out = sides, set(left_out)
+        objects = converter.objects
+        self._entries = {path: trees.lookup(objects, sides[1], path) for path in moves}
+        self._private = publisher.private()
+        was = trees.entries(objects, sides[0], moves)
+        runnable = {
+            path: bool(now.mode & 0o100)
+            for path, now in self._entries.items()
+            if now and now.is_file and now.mode != (was[path].mode if path in was else trees.FILE)
+        }
+        self.checkout = Checkout(
+            publisher._tree,
+            stage,
+            self._content,
+            {path: move for path, move in moves.items() if path not in self._left_out},
+            private=self._private,
+            runnable=runnable,
+        )
+        self._was: Snapshot | None = None
+        self._staged: tuple[Path, dict[str, os.stat_result]] | None = None
+
+    def _content(self, path: str, oid: str, side: int) -> bytes | None:
+        try:
+            return self._converter.to_file(self._sides[side], path, oid)
+        except DamagedError:
+            if side:
+                raise
+            return None  # An old base may have been pruned.
+
+    def stage_index(self) -> Path:
+        """For the holder of `index.lock`. It is written again if a file is not as foreseen."""
+        statuses = self.checkout.statuses
+        if self._staged and all(
+            gitindex.looks_same(self._staged[1].get(path), now) for path, now in statuses.items()
+        ):
+            return self._staged[0]
+        index = self._publisher.index
+        was = self._was = self._was or index.read()
+        was.check_merged()
+        rows = {} if was.rows else self._all_rows(was)
+        for path, entry in self._entries.items():
+            marks = SKIPPED if path in self._left_out else self._private.get(path, 0)
+            usable = entry and layout.is_safe(path)
+            rows[path] = Row(entry, statuses.get(path), marks) if entry and usable else None
+        self._staged = index.stage_next(self._stage, was, rows), statuses
+        return self._staged[0]
+
+    def _all_rows(self, was: Snapshot) -> dict[str, Row | None]:
+        """For an index that is gone or damaged. What can still be read of its marks is kept."""
+        publisher, rows = self._publisher, dict[str, Row | None]()
+        if not was.whole:
+            aside = self._stage.add(publisher.index.path.read_bytes())
+            self._stage.place(aside, publisher._repository.state / "damaged-index")
+        is_left_out = publisher.left_out()
+        for path, entry in trees.files(self._converter.objects, self._sides[1]).items():
+            if layout.is_safe(path) and path not in self.moves:
+                status = None
+                with suppress(InvalidError):
+                    data, status = publisher._tree.read_with_status(path, any_size=True)
+                    status = status if holds(data, entry.oid) else None
+                marks = was.marks.get(path) or SKIPPED * is_left_out(path)
+                rows[path] = Row(entry, status, marks)
+        return rows
 
 
 def _is_text(path: str) -> bool:

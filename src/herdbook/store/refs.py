@@ -4,12 +4,27 @@ import os
 import re
 from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
 from herdbook.model import layout
 from herdbook.model.errors import BusyError, StorageError
+from herdbook.store import files
 from herdbook.store.files import Stage, read_if_present
+from herdbook.store.objects import REPAIR
 
 SYNCED = "refs/herdbook/synced"
+OURS = "herdbook: "
+_BRANCHES = "refs/heads/"
+_LOG_LINE = re.compile(rb"(?m)^([0-9a-f]{40}) ([0-9a-f]{40}) [^\t\n]*\t?(.*)$")
+_NONE = "0" * 40
+
+
+class Logged(NamedTuple):
+    """One move of a ref."""
+
+    old: str | None
+    new: str | None
+    why: str
 
 
 class GitBusyError(BusyError):
@@ -29,28 +44,47 @@ class Refs:
 
     def checked_out(self) -> str | None:
         """The ref that HEAD names; None when it is detached."""
-        head = os.fsdecode(read_if_present(f"{self._git_dir}/HEAD") or b"").strip()
+        head = os.fsdecode(read_if_present(f"{self._git_dir}/HEAD") or b"").strip("\0 \r\n")
         return head.removeprefix("ref: ") if head.startswith("ref: ") else None
 
     def read(self, name: str) -> str | None:
+        """A damaged branch is read from its reflog. Any other ref is then fetched again."""
         loose = read_if_present(f"{self._git_dir}/{name}")
         if loose is None:
             packed = read_if_present(f"{self._git_dir}/packed-refs") or b""
-            found = re.search(rb"(?m)^(\w{40}) %b$" % re.escape(os.fsencode(name)), packed)
+            found = re.search(rb"(?m)^([0-9a-f]{40}) %b$" % re.escape(os.fsencode(name)), packed)
             return found[1].decode() if found else None
         oid = loose.decode(errors="replace").strip()
-        if not layout.REVISION.fullmatch(oid):
-            raise StorageError(
-                f"{self._git_dir / name} is damaged. Write into it the last commit named in "
-                f"{self._git_dir / 'logs' / name}, then try again."
-            )
-        return oid
+        if layout.REVISION.fullmatch(oid):
+            return oid
+        if not name.startswith(_BRANCHES):
+            return None
+        if not oid.startswith("ref:") and (logged := self.logged(name)):
+            return logged[-1].new
+        raise StorageError(f"{self._git_dir / name} names no commit. {REPAIR}")
+
+    def is_damaged(self, name: str) -> bool:
+        loose = read_if_present(f"{self._git_dir}/{name}")
+        return loose is not None and not re.match(rb"ref: |[0-9a-f]{40}\s*$", loose)
+
+    def logged(self, name: str, last_bytes: int | None = None) -> list[Logged]:
+        """The reflog, or the end of it, oldest first."""
+        try:
+            with open(f"{self._git_dir}/logs/{name}", "rb", buffering=0) as file:
+                if last_bytes:
+                    file.seek(max(0, os.fstat(file.fileno()).st_size - last_bytes))
+                lines = _LOG_LINE.findall(file.readall())
+        except OSError:
+            return []
+        return [
+            Logged(_named(old), _named(new), why.decode(errors="replace"))
+            for old, new, why in lines
+        ]
 
     def swap(self, name: str, old: str | None, staged: Path, stage: Stage) -> None:
         """Move a branch from `old` to the commit named in `staged`, which is already flushed."""
         lock = self._lock(name)
-        if not os.path.isdir(folder := os.path.dirname(lock)):
-            os.makedirs(folder, exist_ok=True)
+        files.make_folder(lock.parent, self._git_dir)
         try:
             # A link appears with its content, so recovery can tell that this lock is ours.
             os.link(staged, lock)
@@ -72,14 +106,19 @@ class Refs:
             stage.flush_names()
 
     def log(self, name: str, old: str | None, new: str, who: bytes, why: str) -> None:
-        """Add to the reflog, which keeps replayed commits from `git gc`."""
-        line = b"%b %b %b\t%b\n" % ((old or "0" * 40).encode(), new.encode(), who, why.encode())
+        """Add to the reflog, which keeps the commit from `git gc`, and tells what git dropped."""
+        line = f"{old or _NONE} {new} ".encode() + who + f"\t{OURS}{why}\n".encode()
         for log in (f"{self._git_dir}/logs/{name}", f"{self._git_dir}/logs/HEAD"):
             with suppress(OSError):
-                if old is None:
-                    os.makedirs(os.path.dirname(log), exist_ok=True)
-                with open(log, "ab", buffering=0) as file:
-                    file.write(line)
+                try:
+                    files.append(log, line)
+                except FileNotFoundError:
+                    files.make_folder(Path(log).parent, self._git_dir)
+                    files.append(log, line)
 
     def _lock(self, name: str) -> Path:
         return self._git_dir / f"{name}.lock"
+
+
+def _named(oid: bytes) -> str | None:
+    return None if oid.decode() == _NONE else oid.decode()

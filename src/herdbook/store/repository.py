@@ -11,24 +11,20 @@ from pathlib import Path
 import pygit2
 
 from herdbook.model import layout
-from herdbook.model.errors import BusyError, InvalidError, UnsupportedError
-from herdbook.store import files, gitconfig
+from herdbook.model.errors import BusyError, InvalidError
+from herdbook.store import files, gitconfig, setups
 from herdbook.store.commits import Graph, Person
-from herdbook.store.objects import Objects
-from herdbook.store.refs import Refs
+from herdbook.store.filters import Filters
+from herdbook.store.objects import DamagedError, Objects
+from herdbook.store.refs import SYNCED, Refs
 
 _CONFIG = b"[core]\n\trepositoryformatversion = 0\n\tbare = false\n\tlogallrefupdates = true\n"
-# A person's global settings must not give the vault an index that libgit2 cannot read.
+# A person's global settings must not give the vault an index that is slow for us to change.
 _SETTINGS = {"core.splitIndex": "false", "index.sparse": "false", "core.autocrlf": "false"}
 # Forgetting a folder's last memory must not make git move new ones to the archive.
 _SETTINGS["merge.directoryRenames"] = "false"
-_OPERATIONS = {
-    "MERGE_HEAD": "merge",
-    "rebase-merge": "rebase",
-    "rebase-apply": "rebase",
-    "CHERRY_PICK_HEAD": "cherry-pick",
-    "REVERT_HEAD": "revert",
-}
+# The index is written before the files get their names, and a rename changes that time.
+_SETTINGS["core.trustctime"] = "false"
 _VAULT_SIGNS = (layout.CONFIG, layout.ELEFANTE_CONFIG, layout.MEMORIES)
 
 
@@ -75,28 +71,17 @@ def create(root: Path) -> None:
 
 class Repository:
     def __init__(self, root: Path) -> None:
+        self.root = root
         self.git_dir = root / ".git"
         self.state = self.git_dir / "herdbook"
         self.scratch = self.state / "tmp"
         self._branch_file = self.state / "branch"
-        if not self.git_dir.is_dir():
-            raise UnsupportedError(
-                f"{root} is a linked worktree or a submodule. Use a clone of its own as the vault."
-            )
-        for key, usable in (("objectformat", "sha1"), ("refstorage", "files")):
-            if (found := self.setting(f"extensions.{key}") or usable) != usable:
-                raise UnsupportedError(
-                    f"The repository at {root} uses {found}, and herdbook needs {usable}. Move "
-                    "its .git folder aside and run `herdbook init` to make one that it can use."
-                )
-        if self.setting("remote.origin.promisor") or (self.git_dir / "shallow").exists():
-            raise UnsupportedError(
-                f"{root} is a shallow or partial clone, and merges need the whole history. "
-                "Run `git fetch --unshallow` there, or clone it again with `herdbook init URL`."
-            )
+        self.settings = gitconfig.Settings(self.git_dir)
+        setups.check_format(root, self.settings)
         self.objects = Objects(self.git_dir / "objects")
         self.graph = Graph(self.objects)
         self.refs = Refs(self.git_dir)
+        self.filters = Filters(root, self.settings, self.state)
 
     def setting(self, key: str) -> str | None:
         """A value from this repository's own configuration."""
@@ -108,44 +93,90 @@ class Repository:
 
     @property
     def adopted(self) -> bool:
-        return self._recorded_branch() == self.branch
+        return self._recorded_branch() == self.branch and "core.trustctime" in self.settings.own()
 
     def adopt(self) -> None:
         """Prepare a repository for its first write. The caller holds the vault's lock."""
-        self.configure(_SETTINGS)
+        own = self.settings.own()
+        self.configure({key: value for key, value in _SETTINGS.items() if key.lower() not in own})
         # What a process left that died while it made the repository.
         for draft in self.git_dir.parent.glob(".git-" + "[0-9a-f]" * 12):
             shutil.rmtree(draft, ignore_errors=True)
         files.flush(self.git_dir)
         files.replace(self._branch_file, os.fsencode(self.branch) + b"\n", self.scratch)
 
+    def synced(self, head: str | None) -> str | None:
+        """The last upstream commit that was taken in, by us or by a plain clone or pull."""
+        mark, tracked = (self._commit_at(name) for name in (SYNCED, self.tracking))
+        if tracked and tracked != mark:
+            pulled = self.graph.fork_point(head, tracked)
+            if pulled and self.graph.contains(pulled, mark):
+                return pulled
+        return mark
+
+    def taken_in(self, head: str | None, tracking: str) -> str | None:
+        """The newest commit under `head` that upstream is known to have had."""
+        known = self.graph.fork_point(head, self.synced(head))
+        # After a person's `git pull` and a `git fetch` of a rewrite, only the reflog tells.
+        for move in self.refs.logged(tracking):
+            with suppress(DamagedError):  # `git gc` has dropped it, so it is not under `head`.
+                forced = move.why.endswith(": forced-update")
+                pulled = self.graph.fork_point(head, move.old) if forced else None
+                if pulled and self.graph.contains(pulled, known):
+                    known = pulled
+        return known
+
+    @property
+    def tracking(self) -> str:
+        return self.branch.replace("refs/heads/", "refs/remotes/origin/", 1)
+
+    def _commit_at(self, name: str) -> str | None:
+        oid = self.refs.read(name)
+        return oid if oid and self.objects.find(oid, "commit") is not None else None
+
+    def drop_damaged_refs(self) -> None:
+        """Those that a fetch brings again. One that git cannot read would fail every fetch."""
+        for folder in ("refs/herdbook", "refs/remotes/origin"):
+            for path in (self.git_dir / folder).rglob("*"):
+                name = path.relative_to(self.git_dir).as_posix()
+                if not path.is_file() or name.endswith(".lock"):
+                    continue
+                if self.refs.is_damaged(name) or (
+                    self.refs.read(name) and not self._commit_at(name)
+                ):
+                    path.unlink(missing_ok=True)
+
     def name_branch(self, ref: str) -> None:
         """Choose the branch of a repository that has no commit yet."""
         files.replace(self.git_dir / "HEAD", b"ref: " + os.fsencode(ref) + b"\n", self.scratch)
 
     def _recorded_branch(self) -> str | None:
-        return os.fsdecode(files.read_if_present(self._branch_file) or b"").strip() or None
+        with suppress(OSError):
+            recorded = os.fsdecode(files.read_if_present(self._branch_file) or b"").strip()
+            if recorded.startswith("refs/heads/") and recorded.isprintable():
+                return recorded
+        return None
 
     @property
     def branch(self) -> str:
         """The vault's branch, as a full ref. It follows a `git branch --move`."""
         recorded, current = self._recorded_branch(), self.refs.checked_out()
-        if recorded and (recorded == current or self.refs.read(recorded)):
-            return recorded
+        with suppress(OSError):  # No ref can have such a name.
+            if recorded and (recorded == current or self.refs.read(recorded)):
+                return recorded
         return current or "refs/heads/main"
 
     def check_idle(self) -> None:
         """Raise `BusyError` while a person's own git operation is under way."""
-        for name, operation in _OPERATIONS.items():
-            if os.path.exists(f"{self.git_dir}/{name}"):
-                raise BusyError(
-                    f"A git {operation} is under way in {self.git_dir.parent}. Finish it, or run "
-                    f"`git {operation} --abort` there, then try again."
-                )
+        if operation := setups.operation_in(self.git_dir):
+            raise BusyError(
+                f"A git {operation} is under way in {self.root}. Finish it, or run "
+                f"`git {operation} --abort` there, then try again."
+            )
         if self.refs.checked_out() != self.branch:
             branch = self.branch.removeprefix("refs/heads/")
             raise BusyError(
-                f"HEAD in {self.git_dir.parent} is off the vault's branch. "
+                f"HEAD in {self.root} is off the vault's branch. "
                 f"Run `git switch {branch}` there, then try again."
             )
 

@@ -1,26 +1,39 @@
 """A vault with a git repository of its own, in which every change is a commit."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 from herdbook.model import layout, records
 from herdbook.model.config import DEFAULT_CONFIG
-from herdbook.model.errors import NeedsHumanError
-from herdbook.model.fields import Version
-from herdbook.model.memory import revision_of
+from herdbook.model.errors import InvalidError, NeedsHumanError, StorageError
 from herdbook.model.merge_files import unit_of
-from herdbook.store import commits, hand_edits, merge_driver, repository, trees
-from herdbook.store.base import Store
+from herdbook.model.results import Problem
+from herdbook.store import (
+    commits,
+    encryption,
+    filters,
+    hand_edits,
+    merge_driver,
+    plain_git,
+    repository,
+    setups,
+    trees,
+)
+from herdbook.store.base import Store, Unready
 from herdbook.store.commits import Commit, Person
 from herdbook.store.draft import Draft
-from herdbook.store.hand_edits import HandEdits, Watcher
-from herdbook.store.objects import DamagedError, Objects
-from herdbook.store.publish import Publisher
-from herdbook.store.refs import SYNCED
+from herdbook.store.filters import Converter, FilterError
+from herdbook.store.hand_edits import Baseline, HandEdits, Watcher
+from herdbook.store.objects import DamagedError
+from herdbook.store.publish import Publisher, blob_of
+from herdbook.store.refs import SYNCED, GitBusyError
 from herdbook.store.repository import Repository
-from herdbook.store.trees import FILE, Entry
 
 MAX_SILENT_DELETES = 20
+# So many files may be filtered, or caught up with, while a writer holds the lock.
+_FEW = 8
 
 
 class StandaloneStore(Store):
@@ -28,10 +41,10 @@ class StandaloneStore(Store):
 
     def __init__(self, root: Path) -> None:
         self.repository = Repository(root)
-        super().__init__(root, self.repository.state)
+        super().__init__(root, self.repository.git_dir, self.repository.state)
         self.publisher = Publisher(self.repository, self.tree, self.flushers)
         self._watcher = Watcher(self.tree)
-        self._driver_checked = False
+        self._checked_once = False
 
     @classmethod
     def open(cls, root: Path, *, create: bool) -> "StandaloneStore | None":
@@ -65,18 +78,35 @@ class StandaloneStore(Store):
         return self.repository.person.name
 
     def synced(self) -> str | None:
-        """The last upstream commit that was taken in, by us or by a plain clone or pull."""
-        repo = self.repository
-        mark = repo.refs.read(SYNCED)
-        tracked = repo.refs.read(repo.branch.replace("refs/heads/", "refs/remotes/origin/", 1))
-        if tracked and tracked != mark:
-            pulled = repo.graph.fork_point(self.head(), tracked)
-            if pulled and repo.graph.contains(pulled, mark):
-                return pulled
-        return mark
+        return self.repository.synced(self.head())
 
     def unpushed(self) -> int:
         return len(self.repository.graph.only_in(self.head(), self.synced()))
+
+    def converter(self) -> Converter:
+        """For one operation, with new objects of its own."""
+        return self.repository.filters.over(self.repository.objects.draft())
+
+    def baseline(self) -> Baseline:
+        converter = self.converter()
+        tree = commits.tree_of(converter.objects, self.head())
+        return Baseline(self.tree, self.publisher, converter, tree)
+
+    def _config_file(self, path: str) -> bytes | None:
+        """A sparse checkout may leave it out, and its format holds all the same."""
+        if (data := self.tree.read(path)) is not None or path != layout.CONFIG:
+            return data
+        with suppress(DamagedError, FilterError):
+            baseline = self.baseline()
+            if (oid := blob_of(baseline.entry(path))) and baseline.is_excused(path):
+                return baseline.converter.to_file(baseline.tree, path, oid)
+        return None
+
+    def _shared_bits(self, own: int) -> int | None:
+        return setups.shared_bits(self.repository.settings.all(), own)
+
+    def check_trusted(self) -> None:
+        setups.check_owner(self.root)
 
     def _recover(self) -> None:
         self.publisher.recover()
@@ -89,78 +119,150 @@ class StandaloneStore(Store):
 
     def _check_writable(self) -> None:
         repo = self.repository
+        setups.check_format(self.root, repo.settings)
         repo.check_idle()
         if not repo.adopted:
             if synced := self.synced():
                 repo.refs.set(SYNCED, synced, self.scratch)
             repo.adopt()
-        if not self._driver_checked:
+        if not self._checked_once:
             merge_driver.register(repo.git_dir, self.scratch)
-            self._driver_checked = True
+            repo.objects.spares.check()
+            self._checked_once = True
+        self.notices += plain_git.reconcile(repo, self.publisher, self.tree)
         if self.head() is None:
             self._first_commit()
-        self.publisher.catch_up()
+        if 0 < len(self.publisher.left_behind()) <= _FEW:
+            self.publisher.catch_up()
+        self._commit_attributes()
 
     def _first_commit(self) -> None:
-        objects = self.repository.objects.draft()
+        converter = self.converter()
         path = layout.CONFIG
-        if self.tree.read(path) is None and self.tree.read(layout.ELEFANTE_CONFIG) is not None:
+        if not self.tree.has(path) and self.tree.has(layout.ELEFANTE_CONFIG):
             path = layout.ELEFANTE_CONFIG
         found = self.tree.read(path)
-        config = {path: DEFAULT_CONFIG if found is None else found}
-        new = self._add_commit(objects, None, config, None, b"init: herdbook vault\n")
-        self.publisher.publish(objects, None, new, "init")
+        files = {path: DEFAULT_CONFIG if found is None else found}
+        new = self._add_commit(converter, None, files, None, b"init: herdbook vault\n")
+        self.publisher.publish(converter, None, new, "init")
+
+    def _commit_attributes(self) -> None:
+        """Git obeys a `.gitattributes` as soon as it is saved, and other clones need it too."""
+        found = {path: self._attributes_at(path) for path in encryption.ATTRIBUTE_FILES}
+        present = {path: data for path, data in found.items() if data is not None}
+        converter, old = self.converter(), self.head()
+        baseline = Baseline(
+            self.tree, self.publisher, converter, commits.tree_of(converter.objects, old)
+        )
+        edits: dict[str, bytes | None] = {
+            path: data
+            for path, data in present.items()
+            if filters.asks_for(data, b".md")[0]
+            and baseline.differs(path, data, baseline.entry(path))
+            and path not in baseline.private
+            and path not in baseline.behind
+        }
+        tip = self._add_hand_edits(converter, old, edits) if edits else old
+        if extension := encryption.extension(converter, commits.tree_of(converter.objects, tip)):
+            message = commits.message([encryption.SUBJECT], ())
+            tip = self._add_commit(converter, tip, extension, None, message)
+        if tip and tip != old:
+            on_disk = self._blobs(converter, tip, edits)
+            self.publisher.publish(converter, old, tip, "attributes", on_disk)
+
+    def _attributes_at(self, path: str) -> bytes | None:
+        with suppress(InvalidError):  # Git does not follow a symlink to one either.
+            return self.tree.read(path)
+        return None
 
     def _commit(self, draft: Draft) -> None:
-        objects = self.repository.objects.draft()
-        old = tip = self.head()
-        touched = {path for written in draft.files for path in unit_of(written)}
-        on_disk = {path: data for path, data in draft.seen.items() if path in touched}
-        committed = trees.entries(objects, commits.tree_of(objects, old), on_disk)
-        edits = {p: d for p, d in on_disk.items() if hand_edits.differs(d, committed.get(p))}
-        if edits:
-            allowed = None if draft.allow_secrets else self._committed_around
-            for path, data in edits.items():
-                if data is not None:
-                    hand_edits.check(Version(path, data), allowed)
-            tip = self._add_hand_edits(objects, tip, edits)
-        if changes := {p: data for p, data in draft.files.items() if data != on_disk[p]}:
+        baseline = self.baseline()
+        converter, old = baseline.converter, self.head()
+        edits = self._edits_under(draft, baseline)
+        changes = {path: data for path, data in draft.files.items() if data != draft.seen[path]}
+        device = self.scratch.stat().st_dev
+        for path, data in changes.items():
+            if obstacle := self.tree.obstacle(path, device):
+                raise StorageError(
+                    f"{path} cannot be changed, so nothing was saved: {obstacle}, then try again.",
+                    path=path,
+                )
+            if data is not None:
+                sources = (p for p in encryption.sources_of(path) if draft.seen.get(p) is not None)
+                encryption.check(converter, baseline.tree, sources, path)
+        self._prepare(baseline, edits | changes)
+        tip = edited = self._add_hand_edits(converter, old, edits) if edits else old
+        if changes:
             message = commits.message(draft.subjects, draft.ids)
-            tip = self._add_commit(objects, tip, changes, draft.author, message)
+            tip = self._add_commit(converter, tip, changes, draft.author, message)
         if tip and tip != old:
-            self.publisher.publish(objects, old, tip, "write", _revisions(edits))
+            on_disk = self._blobs(converter, edited, edits)
+            check = partial(self._check_still, edits)
+            self.publisher.publish(converter, old, tip, "write", on_disk, check=check)
+
+    def _edits_under(self, draft: Draft, baseline: Baseline) -> dict[str, bytes | None]:
+        """The hand edits to the files that a draft changes. Raises if one must stay local."""
+        edits = {}
+        for path in dict.fromkeys(p for written in draft.files for p in unit_of(written)):
+            if path in baseline.behind:
+                raise baseline.waiting(path)
+            entry, data = baseline.entry(path), draft.seen.get(path)
+            if path not in draft.seen and entry:
+                data = self.tree.read(path, any_size=True)  # It raises if its folder is closed.
+            if not baseline.differs(path, data, entry):
+                continue
+            if baseline.is_excused(path):
+                raise _overlooked(path, baseline.private.get(path))
+            baseline.check(path, data, allow_secrets=draft.allow_secrets)
+            edits[path] = data
+        # What a pull set aside of a hand edit is committed first, so that history has the order.
+        if found := self._records_of(p for p in draft.files if draft.seen[p] is not None):
+            new = {path for path in found if not baseline.entry(path) and path not in edits}
+            edits |= baseline.collect(new, allow_secrets=draft.allow_secrets).files
+        return edits
+
+    def _records_of(self, paths: Iterable[str]) -> set[str]:
+        folders = (f"{layout.CONFLICTS}/{id}" for id in set(map(layout.id_at, paths)) if id)
+        return {path for path, _ in self.tree.scan(*folders) if records.is_part(path)}
+
+    def _prepare(self, baseline: Baseline, files: Mapping[str, bytes | None]) -> None:
+        converter, tree = baseline.converter, baseline.tree
+        slow = {p: d for p, d in files.items() if d and not converter.is_ready(tree, p, d)}
+        if len(slow) > _FEW and self.may_prepare("filters"):
+            raise Unready(lambda: [converter.to_blob(tree, p, d) for p, d in slow.items()])
+
+    def _check_still(self, edits: Mapping[str, bytes | None]) -> None:
+        """Git removes a file before it writes it, and what we saw may have been that moment."""
+        for path, data in edits.items():
+            if not data and self.tree.read(path, any_size=True) != data:
+                raise GitBusyError("Plain git keeps changing the vault's files. Try again.")
 
     def hand_edits(
         self, suspects: set[str] | None = None, *, allow_secrets: bool = False
     ) -> HandEdits:
         """What differs from the last commit, among `suspects` or anywhere."""
-        objects = self.repository.objects
         if suspects is None:
-            suspects = self._suspects()
+            suspects = self._watcher.suspects(self.baseline())
         if not suspects:
             return HandEdits()
         with self.quiet():
-            committed = trees.entries(objects, commits.tree_of(objects, self.head()), suspects)
-            allowed = None if allow_secrets else self._committed_around
-            return hand_edits.collect(self.tree, suspects, committed, allowed)
-
-    def _committed_around(self, path: str) -> Iterator[bytes | None]:
-        """The committed file, wherever it lay; for a conflict record, its memory's too."""
-        objects = self.repository.objects
-        record = records.identify(path)
-        paths = {*unit_of(path), *(layout.paths_of(record[0]) if record else ())}
-        for entry in trees.entries(objects, commits.tree_of(objects, self.head()), paths).values():
-            yield self._stored(entry.oid) if entry.is_file else None
-
-    def _suspects(self) -> set[str]:
-        objects = self.repository.objects
-        return self._watcher.suspects(trees.files(objects, commits.tree_of(objects, self.head())))
+            return self.baseline().collect(suspects, allow_secrets=allow_secrets)
 
     def commit_hand_edits(self, *, allow_deletes: bool, allow_secrets: bool = False) -> HandEdits:
-        suspects = self._suspects()
+        repo = self.repository
+        self.check_trusted()
+        repo.objects.spares.check()
+        repo.drop_damaged_refs()
+        baseline = self.baseline()
+        self.fill(baseline.converter, baseline.tree, list(baseline.behind))
+        suspects = self._watcher.suspects(baseline)
+        baseline.collect(suspects, allow_secrets=True)  # Filters run now, without the lock.
 
         def step() -> HandEdits:
-            edits = self.hand_edits(suspects, allow_secrets=allow_secrets)
+            self.publisher.catch_up()
+            # Catching up may have merged an edit, and set a side of it aside.
+            paths = suspects | self._records_of(baseline.behind)
+            edits = self.hand_edits(paths, allow_secrets=allow_secrets)
             if len(edits.vanished) > MAX_SILENT_DELETES and not allow_deletes:
                 raise NeedsHumanError(
                     f"{len(edits.vanished)} files have disappeared from {self.root}. If that is "
@@ -168,39 +270,65 @@ class StandaloneStore(Store):
                     paths=edits.vanished[:MAX_SILENT_DELETES],
                 )
             if edits.files:
-                objects, old = self.repository.objects.draft(), self.head()
-                new = self._add_hand_edits(objects, old, edits.files)
-                self.publisher.publish(objects, old, new, "hand edit", _revisions(edits.files))
+                converter, old = self.converter(), self.head()
+                new = self._add_hand_edits(converter, old, edits.files)
+                on_disk = self._blobs(converter, new, edits.files)
+                check = partial(self._check_still, edits.files)
+                self.publisher.publish(converter, old, new, "hand edit", on_disk, check=check)
             return edits
 
         return self.exclusively(step)
 
+    def waiting(self) -> list[Problem]:
+        """The files that have yet to take what a pull brought, and why."""
+        baseline = self.baseline()
+        return [
+            Problem(path=path, message=baseline.waiting(path).message) for path in baseline.behind
+        ]
+
+    def fill(self, converter: Converter, tree: str | None, paths: list[str]) -> None:
+        """Run the filters for files that are about to be checked out. Hold no lock for this."""
+        for path in paths:
+            oid = blob_of(trees.lookup(converter.objects, tree, path))
+            if oid and converter.may_rewrite(tree, path):
+                with suppress(FilterError):
+                    converter.to_file(tree, path, oid)
+
+    def _blobs(
+        self, converter: Converter, commit: str | None, paths: Mapping[str, object]
+    ) -> dict[str, str | None]:
+        tree = commits.tree_of(converter.objects, commit) if paths else None
+        return {path: blob_of(trees.lookup(converter.objects, tree, path)) for path in paths}
+
     def _add_hand_edits(
-        self, objects: Objects, parent: str | None, edits: Mapping[str, bytes | None]
+        self, converter: Converter, parent: str | None, edits: Mapping[str, bytes | None]
     ) -> str:
         ids = filter(None, map(layout.id_at, edits))
         message = commits.message([hand_edits.subject(edits)], ids)
-        return self._add_commit(objects, parent, edits, None, message)
+        return self._add_commit(converter, parent, edits, None, message)
 
     def _add_commit(
         self,
-        objects: Objects,
+        converter: Converter,
         parent: str | None,
         changes: Mapping[str, bytes | None],
         agent: str | None,
         message: bytes,
     ) -> str:
-        entries = {
-            path: None if data is None else Entry(FILE, objects.add("blob", data))
-            for path, data in changes.items()
-        }
-        tree = trees.edit(objects, commits.tree_of(objects, parent), entries)
+        tree = converter.edit(commits.tree_of(converter.objects, parent), changes)
         person = self.repository.person
         author = person if agent is None or agent == person.name else Person(agent)
         parents = (parent,) if parent else ()
+        message = encryption.fit_to_share(converter, tree, changes, message)
         commit = Commit(tree, parents, author.signature(), person.signature(), message)
-        return commit.add_to(objects)
+        return commit.add_to(converter.objects)
 
 
-def _revisions(edits: Mapping[str, bytes | None]) -> dict[str, str | None]:
-    return {path: None if data is None else revision_of(data) for path, data in edits.items()}
+def _overlooked(path: str, marks: int | None) -> InvalidError:
+    if marks:
+        cause = "has an edit that git was told to keep local"
+        step = hand_edits.unmarking(path, marks)
+    else:
+        cause = "is not checked out"
+        step = f"Run `git checkout --ignore-skip-worktree-bits HEAD -- {path}` in the vault"
+    return InvalidError(f"{path} {cause}, so nothing was saved. {step}.", path=path)

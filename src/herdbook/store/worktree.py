@@ -5,6 +5,7 @@ import os
 import stat
 import time
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 
 from herdbook.model import layout
@@ -15,10 +16,16 @@ from herdbook.model.memory import MAX_FILE_BYTES
 # A stamp that matches no other: the file must be read to know whether it changed.
 UNSETTLED = 0
 _SETTLE_NS = 2_000_000_000
+# A memory past its limit is still compared, moved and replaced, up to this size.
+_MOST_BYTES = 256 * MAX_FILE_BYTES
 
 
 def stamp_of(status: os.stat_result) -> int:
     return hash((status.st_mtime_ns, status.st_ctime_ns, status.st_size, status.st_ino)) or 1
+
+
+class ClosedFolderError(InvalidError):
+    """It cannot be told whether the file is there."""
 
 
 class WorkTree:
@@ -35,28 +42,58 @@ class WorkTree:
             try:
                 if not stat.S_ISDIR(os.lstat(self._prefix + folder).st_mode):
                     return False
-            except (FileNotFoundError, NotADirectoryError):
+            except (FileNotFoundError, NotADirectoryError, PermissionError):
                 continue
+            except OSError as error:
+                if error.errno not in (errno.ELOOP, errno.ENAMETOOLONG):
+                    raise
+                return False
         return True
 
-    def read(self, path: str) -> bytes | None:
-        """A file's bytes, or None if it is absent. Raises `InvalidError` if it is off limits."""
-        return self.read_stamped(path)[0]
+    def has(self, path: str) -> bool:
+        return os.path.lexists(self._prefix + path)
 
-    def read_stamped(self, path: str) -> tuple[bytes | None, int]:
-        def refuse(cause: str) -> InvalidError:
-            return InvalidError(f"{path} cannot be read: {cause}.", path=path)
+    def obstacle(self, path: str, device: int) -> str | None:
+        """Why a file from that device could not be renamed to `path`, with the next step."""
+        if not self.is_reachable(path):
+            return "one of its folders is a symlink or a file. Put the real folder there"
+        folder = os.path.dirname(self._prefix + path)
+        while not os.path.isdir(folder) and len(folder) >= len(self._prefix):
+            folder = os.path.dirname(folder)
+        if not os.access(folder, os.W_OK | os.X_OK, effective_ids=True):
+            return f"{folder} is read-only. Make it writable"
+        if os.stat(folder).st_dev != device:
+            return f"{folder} is on another file system than git's folder. Put it on the same"
+        return None
+
+    def read(self, path: str, *, any_size: bool = False) -> bytes | None:
+        """A file's bytes, or None if it is absent. Raises `InvalidError` if it is off limits."""
+        return self.read_with_status(path, any_size=any_size)[0]
+
+    def read_stamped(self, path: str, *, any_size: bool = False) -> tuple[bytes | None, int]:
+        data, status = self.read_with_status(path, any_size=any_size)
+        # A second save within the clock's grain would leave the same stamp.
+        if status is None or time.time_ns() - status.st_ctime_ns <= _SETTLE_NS:
+            return data, UNSETTLED
+        return data, stamp_of(status)
+
+    def read_with_status(
+        self, path: str, *, any_size: bool = False
+    ) -> tuple[bytes | None, os.stat_result | None]:
+        def refuse(cause: str, kind: type[InvalidError] = InvalidError) -> InvalidError:
+            return kind(f"{path} cannot be read: {cause}.", path=path)
 
         link = "it is a symlink, or lies behind one; put the file itself there"
         try:
             descriptor = os.open(self._prefix + path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK)
         except (FileNotFoundError, NotADirectoryError):
-            return None, UNSETTLED
+            return None, None
         except OSError as error:
+            kind = InvalidError if self.has(path) else ClosedFolderError
             if error.errno == errno.ELOOP:
-                raise refuse(link) from None
-            if error.errno in (errno.EACCES, errno.ENAMETOOLONG):
-                raise refuse(f"{error.strerror}; mend that".lower()) from None
+                raise refuse(link, kind) from None
+            if error.errno in (errno.EACCES, errno.ENAMETOOLONG, errno.ENXIO):
+                raise refuse(f"{error.strerror}; mend that".lower(), kind) from None
             raise
         try:
             status = os.fstat(descriptor)
@@ -64,20 +101,20 @@ class WorkTree:
                 raise refuse(link)
             if not stat.S_ISREG(status.st_mode):
                 raise refuse("it is not a regular file; move it away")
-            if status.st_size > MAX_FILE_BYTES and layout.id_at(path):
+            most = _MOST_BYTES if any_size else MAX_FILE_BYTES
+            if status.st_size > most and layout.id_at(path):
                 raise refuse("it is larger than 1 MiB; split it")
             with open(descriptor, "rb", buffering=0, closefd=False) as file:
-                data = file.readall()
+                return file.readall(), status
         finally:
             os.close(descriptor)
-        # A second save within the clock's grain would leave the same stamp.
-        settled = time.time_ns() - status.st_ctime_ns > _SETTLE_NS
-        return data, stamp_of(status) if settled else UNSETTLED
 
     def find(self, id: str) -> Version | None:
+        """A memory's file, even one that is too large to load. A closed folder is passed over."""
         for path in layout.paths_of(id):
-            if (data := self.read(path)) is not None:
-                return Version(path, data)
+            with suppress(ClosedFolderError):
+                if (data := self.read(path, any_size=True)) is not None:
+                    return Version(path, data)
         return None
 
     def scan(self, *folders: str) -> Iterator[tuple[str, int]]:
@@ -100,6 +137,9 @@ class WorkTree:
                 try:
                     status = entry.stat(follow_symlinks=False)
                 except FileNotFoundError:
+                    continue
+                except PermissionError:  # The folder can be listed, but not entered.
+                    yield path, UNSETTLED
                     continue
                 if stat.S_ISDIR(status.st_mode):
                     yield from self.scan(path)

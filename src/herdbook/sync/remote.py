@@ -206,8 +206,8 @@ class Remote:
 
     def _install_hook(self) -> None:
         hook = self.git_dir / _HOOKS / "pre-push"
-        if files.read_if_present(hook) != _PRE_PUSH:
-            hook.parent.mkdir(parents=True, exist_ok=True)
+        if files.read_if_present(hook) != _PRE_PUSH or not os.access(hook, os.X_OK):
+            files.make_folder(hook.parent, self.git_dir)
             with files.Stage(hook.parent) as stage:
                 stage.place(stage.add(_PRE_PUSH, 0o755), hook)
 

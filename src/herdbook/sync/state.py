@@ -9,6 +9,7 @@ from pathlib import Path
 import msgspec
 
 from herdbook.model.results import SyncFailure
+from herdbook.store import files
 
 PUSHES_PER_MINUTE = 6
 _LONGEST_PAUSE_S = 12
@@ -49,12 +50,12 @@ def _left_of(seconds: float, since: float) -> float:
 def load(folder: Path) -> SyncState:
     try:
         return msgspec.json.decode((folder / "sync.json").read_bytes(), type=SyncState)
-    except (OSError, msgspec.DecodeError):
+    except (OSError, ValueError):
         return SyncState()
 
 
 def save(folder: Path, state: SyncState) -> None:
     """Only the holder of the sync lock saves."""
     with suppress(OSError):
-        (folder / "sync.new").write_bytes(msgspec.json.encode(state))
+        files.write_hint(folder / "sync.new", msgspec.json.encode(state), folder)
         os.replace(folder / "sync.new", folder / "sync.json")

@@ -2,7 +2,6 @@
 
 import math
 import random
-import re
 import threading
 import time
 from contextlib import AbstractContextManager, suppress
@@ -21,14 +20,14 @@ from herdbook.model.errors import (
 )
 from herdbook.model.results import SyncFailure
 from herdbook.model.text import counted
-from herdbook.store import activity, commits, files, repository, trees
+from herdbook.store import activity, commits, repository, trees
 from herdbook.store.lock import Lock
 from herdbook.store.objects import DamagedError
 from herdbook.store.refs import SYNCED
+from herdbook.store.replay import Replay, Unit, set_aside
 from herdbook.store.standalone import StandaloneStore
 from herdbook.sync import state as sync_state
 from herdbook.sync.remote import Remote, is_network, redact
-from herdbook.sync.replay import Replay, Unit
 from herdbook.sync.state import SyncState
 
 WayOut = Literal["take-upstream", "keep-local"]
@@ -70,7 +69,7 @@ def origin(store: StandaloneStore) -> str | None:
 
 
 def sync_lock(store: StandaloneStore) -> Lock:
-    store.scratch.mkdir(parents=True, exist_ok=True)
+    store.make_state()
     busy = "Another process is still syncing this vault, and will push what it finds. Try later."
     return Lock(store.state / "sync-lock", busy)
 
@@ -229,7 +228,7 @@ class _Run:
         """Make the local branch contain `tip`, and return the new head."""
         store, repo = self._store, self._repo
         head = store.head()
-        known = self._taken_in(head, branch)
+        known = repo.taken_in(head, f"refs/remotes/origin/{branch}")
         purged = None
         if not repo.graph.contains(tip, known):
             if self._options.if_diverged is None:
@@ -251,15 +250,19 @@ class _Run:
         draft = replay.run(head)
         if draft.tip != head:
             replay.write()
+            before, after = (commits.tree_of(replay.objects, one) for one in (head, draft.tip))
+            with deadline.suspended():
+                store.fill(replay.converter, after, [*trees.diff(replay.objects, before, after)])
         pulled: list[str] = []
         merged: set[Unit] = set()
 
         def publish() -> str | None:
             old = store.head()
             final = draft if old == head else replay.run(old)
+            deadline.check()
             if final.tip and final.tip != old:
-                self._set_aside(final.set_aside)
-                store.publisher.publish(replay.objects, old, final.tip, "sync")
+                self.report.warnings += set_aside(repo, final.set_aside)
+                store.publisher.publish(replay.converter, old, final.tip, "sync", pulled=True)
                 pulled.extend(repo.graph.only_in(tip, old))
                 merged.update(final.merged)
                 if purged:
@@ -274,19 +277,6 @@ class _Run:
         activity.note(store.state, "replayed", [1] * len(merged))
         return new
 
-    def _taken_in(self, head: str | None, branch: str) -> str | None:
-        """The newest commit under `head` that upstream is known to have had."""
-        graph = self._repo.graph
-        known = graph.fork_point(head, self._store.synced())
-        # After a person's `git pull` and a `git fetch` of a rewrite, only the reflog tells.
-        log = files.read_if_present(self._repo.git_dir / "logs/refs/remotes/origin" / branch)
-        for replaced in re.findall(rb"(?m)^([0-9a-f]{40}) .*: forced-update$", log or b""):
-            with suppress(DamagedError):  # `git gc` has dropped it, so it is not under `head`.
-                pulled = graph.fork_point(head, replaced.decode())
-                if pulled and graph.contains(pulled, known):
-                    known = pulled
-        return known
-
     def _check_upstream(self, tip: str, *, joining: bool) -> None:
         objects = self._repo.objects
         tree = commits.tree_of(objects, tip)
@@ -294,24 +284,15 @@ class _Run:
             check_is_vault(self._repo, tip)
         if (entry := trees.lookup(objects, tree, layout.CONFIG)) and entry.is_file:
             # A newer format stops here; a typing mistake is reported once the file is in.
-            with suppress(InvalidError):
-                load_config(layout.CONFIG, objects.read(entry.oid, "blob"))
+            load_config(
+                layout.CONFIG, self._store.converter().to_file(tree, layout.CONFIG, entry.oid)
+            )
 
     def _mark(self, commit: str, branch: str) -> None:
         # The second ref is for people: `git status` and `git pull` go by it.
         for ref in (f"refs/remotes/origin/{branch}", SYNCED):
             if self._repo.refs.read(ref) != commit:
                 self._repo.refs.set(ref, commit, self._store.scratch)
-
-    def _set_aside(self, records: dict[str, bytes]) -> None:
-        for path, data in records.items():
-            if layout.is_safe(path) and not path.endswith(".json"):
-                target = self._store.state / "set-aside" / path
-                files.replace(target, data, self._store.scratch)
-                self.report.warnings.append(
-                    f"Your unpushed version builds on text that upstream removed. It is kept, "
-                    f"outside git, at {target}."
-                )
 
     def _report_dropped(self, old: str | None, new: str) -> None:
         objects = self._repo.objects

@@ -8,13 +8,15 @@ from typing import TYPE_CHECKING
 
 import anyio
 import click
+from msgspec.structs import replace
 
 from herdbook.cli import output, reports, views
-from herdbook.cli.invocation import Invocation, common_options, project_option
+from herdbook.cli.invocation import Invocation, common_options, no_sync_option, project_option
 from herdbook.cli.output import Line, Styled
-from herdbook.cli.running import with_vault
+from herdbook.cli.running import synced, with_vault
 from herdbook.model.errors import InvalidError, NeedsHumanError
 from herdbook.model.health import DoctorResult, Stats
+from herdbook.model.results import ChangeResult
 from herdbook.model.text import counted
 
 if TYPE_CHECKING:
@@ -29,6 +31,7 @@ if TYPE_CHECKING:
 @click.option("--skip-commands", is_flag=True, help="Run no command receipt.")
 @click.option("--half-life", type=float, metavar="DAYS", help="How fast freshness decays.")
 @click.option("--badge", type=click.Path(dir_okay=False), help="Write an SVG badge to this file.")
+@no_sync_option
 @project_option
 @with_vault
 async def doctor(
@@ -53,6 +56,9 @@ async def doctor(
         commands="all" if run_commands else "none" if skip_commands else None,
         half_life_days=half_life,
     )
+    if result.fixed and not (call.no_sync or ci or base):
+        after = await synced(call, vault, ChangeResult())
+        result = replace(result, warnings=list(dict.fromkeys([*result.warnings, *after.warnings])))
     if badge is not None:
         try:
             await anyio.Path(badge).write_text(reports.badge(result))
@@ -75,7 +81,10 @@ def _next_steps(call: Invocation, result: DoctorResult, ci: bool, skip: bool) ->
     if result.verdicts["dead"] or result.verdicts["rotting"]:
         yield f"If a claim still holds: {call.command('revive', 'ID', '--evidence', 'RECEIPT')}"
         yield f"If it does not: {call.command('forget', 'ID', 'REASON')}"
-    if not skip and any(check.status == "skip" for check in checks):
+    commands = (
+        check for check in checks if check.receipt.lower().startswith(("command:", "test:"))
+    )
+    if not skip and any(check.status == "skip" for check in commands):
         yield f"Commands run {'with --run-commands' if ci else 'after `herdbook approve`'}."
 
 

@@ -8,6 +8,7 @@ import click
 from herdbook.cli import output
 from herdbook.model.merge import FORGOTTEN
 from herdbook.model.merge_git import merge_for_git
+from herdbook.store.merge_driver import through_filter
 
 _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 
@@ -21,14 +22,15 @@ def merge_driver(base: Path, current: Path, other: Path, path: str) -> None:
     """Merge OTHER into CURRENT. On a contradiction, leave markers and exit 1."""
     # Only `git merge` sets these. In a rebase it is the current side that is upstream.
     merging = any(name.startswith("GITHEAD_") for name in os.environ)
+    to_text, to_blob = through_filter(path)
     data, disputed = merge_for_git(
-        base.read_bytes(),
-        current.read_bytes(),
-        other.read_bytes(),
+        to_text(base.read_bytes()),
+        to_text(current.read_bytes()),
+        to_text(other.read_bytes()),
         path,
         theirs_is_upstream=merging,
     )
-    current.write_bytes(data)
+    current.write_bytes(to_blob(data))
     if disputed:
         why = (
             "one side forgot it and the other edited it. To keep it, put the edited side under "

@@ -42,8 +42,8 @@ async def import_(
 ) -> Change:
     """Bring in memories from another tool, Markdown or an export.
 
-    PATH defaults to where the source usually is. All arrives in one commit, and a second run adds
-    nothing.
+    PATH defaults to where the source usually is. Each memory goes where `add` would put it, in one
+    commit for each vault. A second run adds nothing.
 
     \b
       herdbook import --from claude --dry-run
@@ -87,7 +87,8 @@ def _summary(result: "ImportResult") -> Iterator[Block]:
     verb = "Would import" if result.dry_run else "Imported"
     forgotten = sum(one.forgotten for one in new)
     among = f", {forgotten:,} of them forgotten," if forgotten else ""
-    yield f"{verb} {counted(len(new), 'memory', 'memories')}{among} into {result.path}."
+    places = " and ".join(result.paths or [result.path])
+    yield f"{verb} {counted(len(new), 'memory', 'memories')}{among} into {places}."
     for profile, count in Counter(one.profile or "global" for one in new).most_common():
         yield f"  {profile}: {count:,}"
     for reason, count in Counter(one.reason for one in result.skipped).items():

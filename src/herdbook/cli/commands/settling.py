@@ -15,7 +15,7 @@ from herdbook.cli.running import Change, with_vault, writes
 from herdbook.model import diffs
 from herdbook.model.errors import InvalidError, NotFoundError
 from herdbook.model.memory import Memory
-from herdbook.model.results import Conflict, ResolveResult
+from herdbook.model.results import Conflict
 from herdbook.model.text import counted, one_line
 
 if TYPE_CHECKING:
@@ -146,15 +146,12 @@ async def resolve(
 ) -> Change:
     """Settle a conflict: keep one side, or give new text.
 
-    `--keep other` takes only the disputed parts from the other side. New text replaces the whole
-    body, and leaves the other fields as they are.
+    `--keep other` takes only the disputed parts from the other side. New text is the whole body.
+    Either way, what others have changed elsewhere in the memory since the conflict arose stays.
     """
-    if keep is not None and body is None:
-        result = await vault.resolve(id, keep=keep, revisions=revisions or ())
-    elif keep is None and body is not None:
-        result = await _rewrite(vault, id, body, revisions)
-    else:
+    if (keep is None) == (body is None):
         raise click.UsageError("Give one of --keep current, --keep other, --body or --body-file.")
+    result = await vault.resolve(id, keep=keep, body=body, revisions=revisions or ())
     memory = result.memory
     facts = [
         ("closed", counted(len(result.resolved), "conflict")),
@@ -163,20 +160,3 @@ async def resolve(
     ]
     title = views.headline("Settled", result.id, memory.name if memory else None)
     return Change(result, [title, *views.facts(facts)])
-
-
-async def _rewrite(
-    vault: "Vault", id: str, body: str, revisions: list[str] | None
-) -> ResolveResult:
-    revisions = revisions or [conflict.revision for conflict in await vault.conflicts(id)]
-    if not revisions:
-        raise NotFoundError(f"{id} has no open conflict. To change its text, use update.", id=id)
-    updated = await vault.update(id, body=body, resolve=revisions)
-    return ResolveResult(
-        id=updated.memory.id,
-        resolved=revisions,
-        memory=updated.memory,
-        warnings=updated.warnings,
-        unpushed=updated.unpushed,
-        sync_error=updated.sync_error,
-    )

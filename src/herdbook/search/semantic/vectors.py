@@ -53,7 +53,7 @@ class Vectors:
     def _stored(self) -> Iterator[sqlite3.Connection]:
         with self._guard:
             try:
-                self._db = self._db or database.connect(self._path, _SCHEMA)
+                self._db = self._db or database.connect(self._path, _SCHEMA, wait=1)
                 yield self._db
             except sqlite3.Error as error:
                 self.close()
@@ -163,7 +163,7 @@ class Vectors:
         live = self._index.read(lambda db: db.execute(query).fetchone())
         kept = self._path.name
         try:
-            with closing(database.connect(self._path, _SCHEMA)) as db:
+            with closing(database.connect(self._path, _SCHEMA, wait=1)) as db:
                 db.execute(f"DELETE FROM vectors WHERE revision NOT IN {queries.AMONG}", live)
                 db.execute("VACUUM")
         except sqlite3.DatabaseError:

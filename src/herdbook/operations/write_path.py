@@ -1,0 +1,142 @@
+"""The one way by which a vault changes, whoever asks.
+
+A step checks its arguments and names its vault. Under that vault's lock it is applied to a draft,
+which is checked for what belongs elsewhere, screened and published. All that is slow follows,
+without the lock.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Any, Generic, TypeVar
+
+from msgspec.structs import replace
+
+from herdbook import compiling, deadline
+from herdbook.model import fields
+from herdbook.model.errors import ConflictError, HerdbookError, InvalidError
+from herdbook.model.memory import Memory
+from herdbook.model.results import ChangeResult, UpdateResult
+from herdbook.model.text import counted
+from herdbook.operations import evidence, routing
+from herdbook.operations.actor import Actor
+from herdbook.operations.book import Book
+from herdbook.store import activity
+from herdbook.store.base import Store
+from herdbook.store.draft import Draft
+from herdbook.store.project import ProjectStore
+from herdbook.store.standalone import StandaloneStore
+from herdbook.sync import state as sync_state
+
+R = TypeVar("R", bound=ChangeResult)
+
+_MOST_TOLD = 10
+
+
+class Step(ABC, Generic[R]):
+    """One change. Making it checks its arguments, and touches nothing."""
+
+    # Whether the receipts are checked even if they stay the same.
+    rechecks = False
+
+    @abstractmethod
+    def prepare(self, actor: Actor) -> Book[Store]:
+        """Do what needs no lock, and name the vault."""
+
+    @abstractmethod
+    def apply(self, book: Book[Store], draft: Draft) -> R:
+        """Put the change in the draft. This may run again, on a fresh one."""
+
+    def finish(self, book: Book[Store], result: R) -> R:
+        """Add to the reply what others need not wait for."""
+        return result
+
+
+def run(actor: Actor, steps: Sequence[Step[R]]) -> list[R]:
+    """Publish the steps as one commit, or raise and change nothing."""
+    with deadline.within(deadline.CALL_S):
+        book, *others = {step.prepare(actor) for step in steps}
+        if others:
+            raise InvalidError(
+                "A batch changes one vault, and this one would change the project's and the "
+                "standalone one. Make it two batches."
+            )
+        results, draft = _publish(actor, book, steps)
+        # The change is made, so nothing from here on may turn the reply into a failure.
+        with suppress(HerdbookError, OSError):
+            results = [step.finish(book, one) for step, one in zip(steps, results, strict=True)]
+        notices = _notices(actor, book.store, draft)
+        results = _with_receipts(actor, book, draft, steps, results)
+    notice, stuck = _stuck(book.store)
+    if not (notices or notice):
+        return results
+    return [replace(one, warnings=[*one.warnings, *notices, *notice], **stuck) for one in results]
+
+
+def _publish(actor: Actor, book: Book[Store], steps: Sequence[Step[R]]) -> tuple[list[R], Draft]:
+    store = book.store
+    if store.label == "project":
+        _ = actor.project  # Finding it runs git, which must not happen under the lock.
+
+    def build(draft: Draft) -> tuple[list[R], Draft]:
+        results = [step.apply(book, draft) for step in steps]
+        for old, new in draft.changed.values():
+            if old and new and not new.archived:
+                routing.check_stays(actor, book, fields.memory_in(old), fields.memory_in(new))
+        return results, draft
+
+    try:
+        results, draft = store.change(actor.author, build, allow_secrets=actor.allow_secrets)
+    except ConflictError:
+        activity.note(store.state, "refused")
+        raise
+    merged = (1 for one in results if isinstance(one, UpdateResult) and one.merged and one.changed)
+    activity.note(store.state, "merged", merged)
+    return results, draft
+
+
+def _with_receipts(
+    actor: Actor, book: Book[Store], draft: Draft, steps: Sequence[Step[R]], results: list[R]
+) -> list[R]:
+    """Check the receipts that are new to this vault. Each warning goes to its memory's result."""
+    ids = [getattr(getattr(result, "memory", None), "id", None) for result in results]
+    again = {id for id, step in zip(ids, steps, strict=True) if step.rechecks}
+    due: list[Memory] = []
+    for id, (old, new) in draft.changed.items():
+        now = fields.memory_in(new, book.store.label) if new and not new.archived else None
+        if now and now.evidence:
+            was = fields.memory_in(old) if old and not old.archived else None
+            if id in again or not was or (was.evidence, was.profile) != (now.evidence, now.profile):
+                due.append(now)
+    if not (found := evidence.warnings(actor, book, due)):
+        return results
+    told = [found.get(id or "", []) for id in ids]
+    rest = [f"{id}: {text}" for id, texts in found.items() if id not in ids for text in texts]
+    more = [f"`herdbook doctor` tells of all {len(rest):,} receipts."] * (len(rest) > _MOST_TOLD)
+    told[-1] = [*told[-1], *rest[:_MOST_TOLD], *more]
+    return [replace(r, warnings=[*r.warnings, *t]) for r, t in zip(results, told, strict=True)]
+
+
+def _notices(actor: Actor, store: Store, draft: Draft) -> list[str]:
+    notices = store.take_notices()
+    with suppress(HerdbookError, OSError):
+        notices += [problem.message for problem in store.config_faults()]
+    if isinstance(store, ProjectStore) and any(d != draft.seen[p] for p, d in draft.files.items()):
+        if operation := store.operation():
+            notices += [
+                f"A git {operation} is under way in this checkout, and aborting it may drop this "
+                f"change. If it does, `herdbook restore {id} {new.revision}` brings it back."
+                for id, (old, new) in draft.changed.items()
+                if new and new != old
+            ][:_MOST_TOLD]
+        notices += compiling.refresh(actor)
+    return notices
+
+
+def _stuck(store: Store) -> tuple[list[str], dict[str, Any]]:
+    with suppress(HerdbookError, OSError):
+        if isinstance(store, StandaloneStore) and (failure := sync_state.load(store.state).failure):
+            unpushed = store.unpushed()
+            notice = f"Saved here; {counted(unpushed, 'commit')} not pushed. {failure.message}"
+            return [notice], {"unpushed": unpushed, "sync_error": failure}
+    return [], {}

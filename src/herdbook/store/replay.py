@@ -1,0 +1,270 @@
+"""Put local commits on top of upstream's, in memory.
+
+Each replayed commit holds merge(fork point, upstream, that commit's version). Merging against
+the previous replayed commit instead would let a local undo take an equal upstream change with it.
+"""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
+
+from herdbook import deadline
+from herdbook.model import layout, records, settlement
+from herdbook.model.config import DEFAULT_CONFIG
+from herdbook.model.fields import Version
+from herdbook.model.memory import revision_of
+from herdbook.model.merge_files import merge_unit, unit_of
+from herdbook.store import commits, disputes, encryption, files, log, trees
+from herdbook.store.commits import Commit
+from herdbook.store.files import Stage
+from herdbook.store.filters import is_attributes
+from herdbook.store.purged import Purged
+from herdbook.store.repository import Repository
+from herdbook.store.trees import Entry
+
+Unit = tuple[str, ...]
+_MOST_PENDING_BYTES = 16 * 1024 * 1024
+
+
+@dataclass(slots=True)
+class Replayed:
+    """`set_aside` has the records that were not committed, because upstream purged their base."""
+
+    tip: str | None
+    set_aside: dict[str, bytes] = field(default_factory=dict)
+    # What both sides had changed, and came together without a conflict.
+    merged: set[Unit] = field(default_factory=set)
+
+
+class Replay:
+    """Running it again gives the same commits, so a second run writes only what is new.
+
+    With `purged`, the commits up to that one are left behind, and no text of theirs comes back.
+    """
+
+    def __init__(self, repository: Repository, upstream: str | None, purged: str | None) -> None:
+        self.objects = repository.objects.draft()
+        self.converter = repository.filters.over(self.objects)
+        self._repository = repository
+        self._upstream = upstream
+        self._purged = purged
+        self._gone = Purged(self.converter, purged, upstream) if purged else None
+        self._past: _Past | None = None
+
+    def run(self, head: str | None) -> Replayed:
+        graph, objects = self._repository.graph, self.objects
+        local = set(graph.only_in(head, self._upstream, self._purged))
+        chain: list[Commit] = []
+        fork = head
+        while fork in local and fork is not None:
+            chain.append(commits.read(objects, fork))
+            fork = next(iter(chain[-1].parents), None)
+        chain.reverse()
+        merges = [index for index, commit in enumerate(chain) if len(commit.parents) > 1]
+        if merges and self._upstream is not None:
+            del chain[: merges[-1]]
+            fork = self._purged or graph.fork_point(head, self._upstream)
+        elif not self._purged and (fork == self._upstream or self._upstream is None):
+            return Replayed(head)
+        return self._replay(fork, chain)
+
+    def pick(self, chain: list[Commit]) -> Replayed:
+        """Put on top these commits, which need not follow one another."""
+        parents = (next(iter(commit.parents), None) for commit in chain)
+        return self._apply([commits.tree_of(self.objects, parent) for parent in parents], chain)
+
+    def _replay(self, fork: str | None, chain: list[Commit]) -> Replayed:
+        base = commits.tree_of(self.objects, fork)
+        befores = [base, *(commit.tree for commit in chain)][: len(chain)]
+        result = self._apply(befores, chain, joining=fork is None)
+        if fork and chain and not self._purged:
+            self._reopen(result, fork, chain[-1])
+        return result
+
+    def _apply(
+        self, befores: list[str | None], chain: list[Commit], *, joining: bool = False
+    ) -> Replayed:
+        """`befores` has the tree from which each commit was made."""
+        objects, converter = self.objects, self.converter
+        touched = [
+            sorted(
+                set(map(unit_of, trees.diff(objects, before, commit.tree))), key=_attributes_first
+            )
+            for before, commit in zip(befores, chain, strict=True)
+        ]
+        last = {unit: index for index, units in enumerate(touched) for unit in units}
+        result, bases = Replayed(self._upstream), dict[Unit, str | None]()
+        upstream = commits.tree_of(objects, self._upstream)
+        if chain and (extension := encryption.extension(converter, upstream)):
+            message = commits.message([encryption.SUBJECT], ())
+            upstream = converter.edit(upstream, extension)
+            self._add(result, replace(chain[0], message=message), upstream, ())
+        tree = upstream
+        for index, commit in enumerate(chain):
+            deadline.check()
+            start, changes = tree, dict[str, Entry | None]()
+            for unit in touched[index]:
+                bases.setdefault(unit, befores[index])
+                if joining:
+                    bases[unit] = self._base_in_past(unit, commit.tree, upstream) or bases[unit]
+                entries, aside = self._merge(unit, bases[unit], upstream, commit, tree, result)
+                if self._repeats_purged_text(tree, entries):
+                    entries = trees.entries(objects, upstream, unit)
+                    aside = self._read(commit.tree, trees.entries(objects, commit.tree, unit))
+                changes |= {path: entries.get(path) for path in unit}
+                # An earlier local version was replaced knowingly, and needs no record.
+                if last[unit] == index and self._purged:
+                    result.set_aside |= aside
+                elif last[unit] == index:
+                    changes |= self._stored(tree, aside, [*entries])
+                if is_attributes(unit[0]):
+                    tree = trees.edit(objects, tree, changes)
+            tree = trees.edit(objects, tree, changes)
+            if tree != start:
+                self._add(result, commit, tree, changes)
+            if objects.pending_bytes > _MOST_PENDING_BYTES:
+                self.write()
+        return result
+
+    def _add(self, result: Replayed, like: Commit, tree: str, paths: Iterable[str]) -> None:
+        message = self._gone.scrub(like.message) if self._gone else like.message
+        message = encryption.fit_to_share(self.converter, tree, paths, message)
+        parents = (result.tip,) if result.tip else ()
+        result.tip = replace(like, tree=tree, parents=parents, message=message).add_to(self.objects)
+
+    def write(self) -> None:
+        with Stage(self._repository.scratch) as stage:
+            self.objects.write(stage)
+            stage.flush_names()
+
+    def _repeats_purged_text(self, tree: str | None, entries: dict[str, Entry]) -> bool:
+        gone = self._gone
+        return gone is not None and any(map(gone.is_in, self._read(tree, entries).values()))
+
+    def _base_in_past(self, unit: Unit, own: str, upstream: str | None) -> str | None:
+        """With no common commit, a file that upstream once had is an old copy and no new work."""
+        ours, theirs = (trees.entries(self.objects, tree, unit) for tree in (own, upstream))
+        if ours == theirs or not ours or self._is_default_config(own, ours):
+            return None
+        past = self._past = self._past or _Past(self._repository, self._upstream)
+        if all((path, entry.oid) in past.files for path, entry in ours.items()):
+            return own
+        # It was edited here and removed there, which takes a base to see.
+        return None if theirs else past.last_with.get(unit[0])
+
+    def _is_default_config(self, tree: str, entries: dict[str, Entry]) -> bool:
+        """Every new clone has one, and should not have to read upstream's history for it."""
+        return layout.CONFIG in entries and [*self._read(tree, entries).values()] == [
+            DEFAULT_CONFIG
+        ]
+
+    def _merge(
+        self,
+        unit: Unit,
+        base: str | None,
+        upstream: str | None,
+        commit: Commit,
+        target: str | None,
+        result: Replayed,
+    ) -> tuple[dict[str, Entry], dict[str, bytes]]:
+        """The unit's entries for the tree `target`, and the files that record a dispute."""
+        objects = self.objects
+        result.merged.discard(unit)  # The last local version decides.
+        sides = (base, upstream, commit.tree)
+        was, theirs, ours = (trees.entries(objects, tree, unit) for tree in sides)
+        if ours in (was, theirs):
+            return theirs, {}
+        # A file where upstream has a folder, or the reverse.
+        if any(trees.is_blocked(objects, upstream, path) for path in ours) and not any(
+            trees.is_blocked(objects, base, path) for path in ours
+        ):
+            kept = self._read(commit.tree, ours).items()
+            return theirs, {layout.file_record_path(p, revision_of(d)): d for p, d in kept}
+        if theirs == was:
+            alike = all(self.converter.same_rules(commit.tree, target, path) for path in ours)
+            return ours if alike else ours | self._stored(target, self._read(commit.tree, ours)), {}
+        old, current, incoming = map(self._read, sides, (was, theirs, ours))
+        if self._purged and was and not theirs:
+            # Upstream removed it altogether, and an edit to it must not bring it back.
+            return {}, incoming
+        outcome = merge_unit(unit, old, current, incoming, commit.author_name)
+        changed = {p: data for p, data in outcome.files.items() if data != current.get(p)}
+        merged = {p: e for p, e in theirs.items() if not e.is_file or p in outcome.files}
+        if not outcome.records:
+            result.merged.add(unit)
+        return merged | self._stored(target, changed, [*theirs]), outcome.records
+
+    def _reopen(self, result: Replayed, fork: str, last: Commit) -> None:
+        """Where both sides settled one conflict, and not alike, it is a conflict again."""
+        objects, converter = self.objects, self.converter
+        base, upstream = (commits.tree_of(objects, commit) for commit in (fork, self._upstream))
+        for path, (was, now) in trees.diff(objects, base, last.tree).items():
+            record = records.identify(path)
+            if not record or not was or now or trees.lookup(objects, upstream, path):
+                continue
+            id, beside = record[0], records.note_path(path)
+            found = self._read(base, trees.entries(objects, base, filter(None, (path, beside))))
+            note = records.read_note(found.get(beside or ""))
+            dispute = disputes.dispute_at(converter, fork, path, found.get(path, b""), note)
+            tree = commits.tree_of(objects, result.tip)
+            unit = unit_of(layout.archive_path(id)) if beside else (id,)
+            sides = [self._version(one, unit) for one in (base, upstream, last.tree, tree)]
+            again = dispute and settlement.reopened(dispute, *sides)
+            if again:
+                made = records.record_files(again, None, last.author_name)
+                made |= {again.version.path: again.version.data} if again.version else {}
+                changes = dict.fromkeys(unit) | self._stored(tree, made, unit)
+                message = commits.message([f"reopen: {id}"], [id] * bool(beside))
+                edited = trees.edit(objects, tree, changes)
+                self._add(result, replace(last, message=message), edited, changes)
+
+    def _version(self, tree: str | None, unit: Unit) -> Version | None:
+        found = self._read(tree, trees.entries(self.objects, tree, unit))
+        return next((Version(path, data) for path, data in found.items()), None)
+
+    def _read(self, tree: str | None, entries: Mapping[str, Entry]) -> dict[str, bytes]:
+        return {p: self.converter.to_file(tree, p, e.oid) for p, e in entries.items() if e.is_file}
+
+    def _stored(
+        self, tree: str | None, texts: Mapping[str, bytes], sources: Iterable[str] = ()
+    ) -> dict[str, Entry]:
+        """`sources` are where the text was, whose filter it must pass here too."""
+        present = trees.entries(self.objects, tree, sources)
+        for path in texts:
+            if not path.endswith(".json"):
+                encryption.check(self.converter, tree, present, path)
+        return {path: self.converter.entry(tree, path, data) for path, data in texts.items()}
+
+
+def set_aside(repository: Repository, versions: Mapping[str, bytes]) -> list[str]:
+    """Keep outside git what builds on purged text. Returns a warning for each file."""
+    warnings = []
+    for path, data in versions.items():
+        if layout.is_safe(path) and not path.endswith(".json"):
+            target = repository.state / "set-aside" / path
+            files.replace(target, data, repository.scratch)
+            warnings.append(
+                "Your unpushed version builds on text that upstream removed. It is kept, "
+                f"outside git, at {target}."
+            )
+    return warnings
+
+
+def _attributes_first(unit: Unit) -> tuple[bool, Unit]:
+    return not is_attributes(unit[0]), unit
+
+
+class _Past:
+    """Every file that a history has had, and for each unit the newest tree before its removal."""
+
+    def __init__(self, repository: Repository, tip: str | None) -> None:
+        self.files: set[tuple[str, str]] = set()
+        self.last_with: dict[str, str | None] = {}
+        objects = repository.objects
+        for _, commit in log.walk(repository, tip):
+            deadline.check()
+            before = commits.tree_of(objects, next(iter(commit.parents), None))
+            for path, (_, now) in trees.diff(objects, before, commit.tree).items():
+                if now:
+                    self.files.add((path, now.oid))
+                else:
+                    self.last_with.setdefault(unit_of(path)[0], before)
