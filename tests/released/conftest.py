@@ -1,0 +1,3 @@
+from released.checkout import release
+
+__all__ = ["release"]
