@@ -11,9 +11,10 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from herdbook import settings
-from herdbook.deadline import Stopped, run
+from herdbook.deadline import Stopped
 from herdbook.gitcli import git
 from herdbook.model.errors import InvalidError, UnsupportedError
+from herdbook.process import run
 
 PATIENCE = 30
 

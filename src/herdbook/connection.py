@@ -41,6 +41,7 @@ Args = TypeVarTuple("Args")
 _GATHER_S = 0.2
 _LULL_S = 0.02
 _EXIT_S = 3.0
+_SPARES_S = 5.0
 _PACK_S = 300.0
 _EXIT_PACK_S = 20.0
 _WAYS_OUT: tuple[WayOut, ...] = ("take-upstream", "keep-local")
@@ -82,6 +83,7 @@ class Connection:
         self._untended = anyio.Event()
         self._turn = anyio.Lock()
         self._wrote = False
+        self._spares_checked = time.monotonic()
         self.session_id = str(uuid.uuid4())
 
     async def run(self, work: Callable[[*Args], T], *args: *Args) -> T:
@@ -190,12 +192,21 @@ class Connection:
                 async with self._turn:
                     await stoppable(self._last_sync)
         await stoppable(partial(self._pack, _EXIT_PACK_S))
+        await self.run(self._check_spares)
+
+    def _check_spares(self) -> None:
+        self._spares_checked = time.monotonic()
+        for book in self.home.opened():
+            if isinstance(book.store, StandaloneStore):
+                book.store.repository.objects.spares.check()
 
     def _round(self, asked: bool, stop: threading.Event) -> float:
         """One turn of upkeep. Returns the time until the next."""
         pause = min(self._poll(home, asked, stop) for home in self.home.all())
         if self._wrote:
             self._pack(_PACK_S, stop)
+            if time.monotonic() - self._spares_checked > _SPARES_S:
+                self._check_spares()
         return pause * random.uniform(1, 1.1)
 
     def _poll(self, home: Home, asked: bool, stop: threading.Event) -> float:
@@ -232,7 +243,6 @@ class Connection:
     def _pack(self, timeout: float, stop: threading.Event) -> None:
         try:
             for store in self._stores():
-                store.repository.objects.spares.check()
                 if packing.is_due(store.repository):
                     packing.pack(store.repository, timeout, stop)
         except (HerdbookError, OSError) as error:

@@ -14,8 +14,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from typing import IO, NamedTuple, Protocol
 
-from herdbook.deadline import Stopped as Stopped
-from herdbook.deadline import stop_event
+from herdbook.deadline import Stopped, stop_event
 
 # Seconds between TERM and KILL, for git to remove its lock files.
 _GRACE = 0.5

@@ -52,7 +52,10 @@ class Sweep:
     def _save(self):
         shutil.rmtree(self.root / "other", ignore_errors=True)
         shutil.rmtree(self.root / "remote.git/hooks", ignore_errors=True)
+        # A copy would not be a second link to each object.
+        shutil.rmtree(self.root / "vault/.git/herdbook/spares", ignore_errors=True)
         shutil.copytree(self.root, self._template, dirs_exist_ok=True)
+        self._reset()
 
     def _reset(self):
         shutil.rmtree(self.root)

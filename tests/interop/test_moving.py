@@ -237,8 +237,8 @@ def test_a_large_change_flushes_every_file_and_reports_a_failure(tmp_path, monke
     paths = [stage.add(b"") for _ in range(501)]
     stage.flush_files()
     assert sorted(flushed) == sorted(paths)
-    monkeypatch.setattr(files_module, "flush", Path.stat)
+    monkeypatch.setattr(files_module, "flush", lambda path: Path(path).stat())
     for _ in paths:
-        stage.add(b"").unlink()
+        Path(stage.add(b"")).unlink()
     with pytest.raises(FileNotFoundError):
         stage.flush_files()

@@ -212,10 +212,13 @@ async def test_a_mapped_vault_that_is_gone_costs_only_itself(home, tmp_path):
 def test_a_repository_that_git_distrusts_is_refused_by_name(tmp_path, given_away):
     app, vault = code_repository(tmp_path / "app", "git@host:acme/app.git"), tmp_path / "vault"
     cli_json(*ADD, "--vault", vault, cwd=app)
+    git(vault, "config", "filter.mark.clean", f"touch {tmp_path}/ran; cat")
+    (vault / ".gitattributes").write_text("*.md filter=mark\n")
     subprocess.run(["chown", "-R", "4321", tmp_path / given_away], check=True)
     again = (*ADD[:-1], "More.", "--vault", vault)
     done = run_cli(*again, cwd=app)
     assert (done.returncode, "safe.directory" in done.stderr) == (1, True)
+    assert not (tmp_path / "ran").exists()
     assert run_cli("list", "--vault", vault, cwd=app).returncode == (given_away == "app")
     follow(done.stderr, "git config", tmp_path)
     assert cli_json(*again, cwd=app)["memory"]["profile"] == "acme/app"

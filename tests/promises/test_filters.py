@@ -68,6 +68,17 @@ async def test_no_text_leaves_a_filtered_vault(clones, remote, place):
     assert b"uhfu" in everything_in(remote)
 
 
+async def test_a_filter_for_every_repository_holds_too(clones, remote, home):
+    a, _ = clones
+    unlock(a)
+    (home / ".config/git").mkdir(parents=True)
+    (home / ".config/git/attributes").write_text("*.md filter=crypt\n")
+    await note(a, "hush")
+    await a.sync()
+    assert b"uhfu" in everything_in(remote)
+    assert_whole(a.path)
+
+
 @pytest.mark.skipif(not shutil.which("git-crypt"), reason="needs git-crypt")
 async def test_git_crypt(remote, tmp_path):
     async with (

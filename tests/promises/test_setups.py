@@ -3,6 +3,7 @@
 import os
 import shutil
 import subprocess
+import time
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -23,6 +24,7 @@ from support import (
     git,
     note,
     run_cli,
+    until,
 )
 
 ADD = ("add", "--name", "New", "--type", "project", "--body", "Text.")
@@ -173,9 +175,8 @@ async def test_git_still_sees_a_save_of_equal_size_within_the_second(vault):
     before = path.stat()
     path.write_text(path.read_text().replace("is 80", "is 81"))
     os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns // 10**9 * 10**9 + 1))
+    await until(lambda: time.time() > before.st_mtime + 1.1)
     await note(vault, "Other.", "Other")
-    later = before.st_mtime + 5
-    os.utime(vault.path / ".git/index", (later, later))
     assert git(vault.path, "status", "--porcelain").startswith("M memories/")
 
 

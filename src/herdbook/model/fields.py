@@ -180,7 +180,8 @@ def load(version: Version, vault: str = "standalone") -> tuple[Document, Memory]
         raise InvalidError(
             f"{version.path} cannot be read: {error.message}.", path=version.path
         ) from None
-    return document.copy(), memory if vault == memory.vault else replace(memory, vault=vault)
+    lists = {key: list(getattr(memory, key)) for key in SETS}
+    return document.copy(), replace(memory, vault=vault, **lists)
 
 
 def memory_in(version: Version | None, vault: str = "standalone") -> Memory | None:

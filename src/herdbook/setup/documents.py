@@ -231,6 +231,6 @@ def write(target: Path, data: bytes) -> None:
     with files.Stage(target.parent) as stage:
         staged = stage.add(data, 0o600)
         with suppress(FileNotFoundError):
-            staged.chmod(stat.S_IMODE(target.stat().st_mode))
+            os.chmod(staged, stat.S_IMODE(target.stat().st_mode))
         stage.place(staged, target)
         stage.flush_names()

@@ -7,6 +7,7 @@ import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from itertools import islice
 from pathlib import Path
 from typing import TypeVar
 
@@ -27,6 +28,7 @@ T = TypeVar("T")
 
 READ_WAIT_S = 5.0
 GIT_WAIT_S = 3.0
+_MOST_RECENT = 64
 
 
 class Unready(Exception):
@@ -65,6 +67,8 @@ class Store(ABC):
         self.tree = WorkTree(root)
         self.flushers = files.Flushers()
         self.notices: list[str] = []
+        # What the last change made, which is parsed already and which the index takes in next.
+        self.recent: dict[Version, Version] = {}
         self._lock = Lock(
             state / "lock",
             f"Another process has held the vault at {root} for too long. Try again; if this "
@@ -109,9 +113,6 @@ class Store(ABC):
     @abstractmethod
     def _shared_bits(self, own: int) -> int | None:
         """The permissions for a folder of local state, where several users share the vault."""
-
-    def check_trusted(self) -> None:  # noqa: B027
-        """Raise if nothing may be written here for this user."""
 
     def _config_file(self, path: str) -> bytes | None:
         return self.tree.read(path)
@@ -201,16 +202,12 @@ class Store(ABC):
 
     def exclusively(self, step: Callable[[], T]) -> T:
         """Run `step` under the lock, and again while plain git is briefly in its way."""
-        self.check_trusted()
         ends = None
         self._prepared.kinds = set()
         while True:
             try:
                 with self.locked():
-                    deadline.check()
-                    self.config()
-                    self._check_writable()
-                    return step()
+                    return self._attempt(step)
             except Unready as unready:
                 with deadline.suspended():
                     unready.work()
@@ -220,6 +217,12 @@ class Store(ABC):
                     raise BusyError(error.message) from None
                 # The wait is outside our lock, so that waiting writers do not add up.
                 deadline.pause(0.02)
+
+    def _attempt(self, step: Callable[[], T]) -> T:
+        deadline.check()
+        self.config()
+        self._check_writable()
+        return step()
 
     def may_prepare(self, kind: str) -> bool:
         """True once for each kind of work in a change, so that `Unready` cannot go on for ever."""
@@ -239,6 +242,8 @@ class Store(ABC):
                 screening.check_draft(draft)
             deadline.check()
             self._commit(draft)
+            made = (new for _, new in draft.changed.values() if new)
+            self.recent = {version: version for version in islice(made, _MOST_RECENT)}
             return result
 
         with times.one_moment():

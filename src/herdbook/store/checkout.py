@@ -56,7 +56,7 @@ class Checkout:
         self._moves = {path: move for path, move in moves.items() if layout.is_safe(path)}
         self._private = private
         self._runnable = runnable or {}
-        self._staged: dict[str, Path] = {}
+        self._staged: dict[str, str] = {}
         self._blocked: set[str] = set()
         self.statuses: dict[str, os.stat_result] = {}
         device, obstacles = stage.device, dict[str, str | None]()
@@ -73,7 +73,7 @@ class Checkout:
                     self._blocked.add(path)
                 elif new and (data := content(path, new, 1)) is not None:
                     self._staged[path] = self._add(path, data)
-                    self.statuses[path] = self._staged[path].stat()
+                    self.statuses[path] = os.stat(self._staged[path])
             except FilterError:
                 self._blocked.add(path)
 
@@ -123,7 +123,7 @@ class Checkout:
             elif status and self._is(path, data, 1):
                 self.statuses[path] = status
             elif staged := self._staged.get(path):
-                before = staged.stat()
+                before = os.stat(staged)
                 self._put(path, staged)
                 after = os.lstat(f"{self._tree.root}/{path}")
                 if (before.st_mtime_ns, before.st_size) == (after.st_mtime_ns, after.st_size):
@@ -163,7 +163,7 @@ class Checkout:
         for path in on_disk.keys() - outcome.files.keys():
             self._remove(path)
 
-    def _add(self, path: str, data: bytes) -> Path:
+    def _add(self, path: str, data: bytes) -> str:
         kept = self._mode(path)
         return self._stage.add(data, 0o777 if self._runnable.get(path) else 0o666, keep=kept)
 
@@ -179,7 +179,7 @@ class Checkout:
         if old == new and path in self._runnable and self._tree.read(path) is not None:
             os.chmod(f"{self._tree.root}/{path}", self._mode(path) or 0)
 
-    def _put(self, path: str, staged: Path) -> None:
+    def _put(self, path: str, staged: str) -> None:
         if not self._tree.is_reachable(path):
             raise _Blocked
         self._stage.place(staged, f"{self._tree.root}/{path}")

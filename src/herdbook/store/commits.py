@@ -67,7 +67,8 @@ def read(objects: Objects, oid: str) -> Commit:
 
 
 def tree_of(objects: Objects, oid: str | None) -> str | None:
-    return read(objects, oid).tree if oid else None
+    # The tree is named first, and the rest need not be taken apart.
+    return objects.read(oid, "commit")[5:45].decode() if oid else None
 
 
 def message(subjects: Sequence[str], ids: Iterable[str]) -> bytes:

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from herdbook.model import layout, records
 from herdbook.model.memory import TYPES
 from herdbook.store import trees
-from herdbook.store.filters import ATTRIBUTES, Converter, FilterError, attribute_files
+from herdbook.store.filters import ATTRIBUTES, Converter, FilterError
 
 SUBJECT = "filter: forgotten memories and conflict records too"
 
@@ -15,13 +15,11 @@ _COPIES = {
     layout.ARCHIVE: layout.archive_path("any"),
     layout.CONFLICTS: layout.record_paths("any", "0" * 40)[0],
 }
-ATTRIBUTE_FILES = sorted(
-    {name for path in (*_LIVE, _COPIES[layout.ARCHIVE]) for name in attribute_files(path)}
-    | {f"{layout.CONFLICTS}/{ATTRIBUTES}"}
-)
 
 
 def filters_of(converter: Converter, tree: str | None) -> set[str]:
+    if converter.is_plain(tree):
+        return set()
     return {name for path in _LIVE if (name := converter.filter_of(tree, path))}
 
 
@@ -70,6 +68,8 @@ def sources_of(path: str) -> Iterator[str]:
 
 def fit_to_share(converter: Converter, tree: str, paths: Iterable[str], message: bytes) -> bytes:
     """No filter sees a commit's message, so there ids stand for the names of filtered memories."""
+    if converter.is_plain(tree):
+        return message
     places = dict.fromkeys(source for path in paths for source in sources_of(path))
     samples = {place.rpartition("/")[0]: place for place in places}.values()
     if message.startswith(SUBJECT.encode()) or not any(

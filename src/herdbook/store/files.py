@@ -45,7 +45,7 @@ class Flushers:
     def __init__(self) -> None:
         self._pool: ThreadPoolExecutor | None = None
 
-    def flush(self, files: Iterable[Path], folders: Collection[str] = ()) -> None:
+    def flush(self, files: Iterable[str], folders: Collection[str] = ()) -> None:
         """Flush in any order. No flush is still running when this returns or raises."""
         from concurrent.futures import ThreadPoolExecutor
 
@@ -126,6 +126,8 @@ def append(path: StrPath, data: bytes) -> int:
 
 def make_folder(path: Path, inside: Path, shared: int | None = None) -> None:
     """Make `path` and its parents below `inside`. If that has gone, it is not made again."""
+    if os.path.isdir(path):
+        return
     missing = list(takewhile(lambda f: f != inside and not f.is_dir(), (path, *path.parents)))
     for folder in reversed(missing):
         bits = shared_bits(folder.parent) if shared is None else shared
@@ -160,8 +162,8 @@ class Stage:
         self._folder = folder
         self._flushers = flushers
         self._shared = shared_bits(folder)
-        self._waiting: set[Path] = set()
-        self._unflushed: list[Path] = []
+        self._waiting: set[str] = set()
+        self._unflushed: list[str] = []
         self._folders: set[str] = set()
 
     def __enter__(self) -> Self:
@@ -170,15 +172,15 @@ class Stage:
     def __exit__(self, *_: object) -> None:
         for path in self._waiting:
             with suppress(OSError):
-                path.unlink()
+                os.unlink(path)
 
     @property
     def device(self) -> int:
         return os.stat(self._folder).st_dev
 
-    def add(self, data: bytes | list[bytes], mode: int = 0o666, *, keep: int | None = None) -> Path:
+    def add(self, data: bytes | list[bytes], mode: int = 0o666, *, keep: int | None = None) -> str:
         """`mode` is cut by the umask. `keep` is the exact mode of a file that this replaces."""
-        path = self._folder / secrets.token_hex(8)
+        path = f"{self._folder}/{secrets.token_hex(8)}"
         self._waiting.add(path)
         self._unflushed.append(path)
         if keep is None and self._shared is not None:
@@ -199,7 +201,7 @@ class Stage:
         if self._unflushed:
             self._flush(())
 
-    def place(self, staged: Path, target: StrPath) -> None:
+    def place(self, staged: StrPath, target: StrPath) -> None:
         """Give a staged file its name. The name is durable after `flush_names`."""
         self.flush_files()
         # `git gc` removes empty folders, so one that was just made may be gone again.
@@ -208,12 +210,12 @@ class Stage:
                 os.replace(staged, target)
                 break
             except FileNotFoundError:
-                if not tries_left or not staged.exists():
+                if not tries_left or not os.path.exists(staged):
                     raise
                 missing = takewhile(lambda folder: not folder.exists(), Path(target).parents)
                 self._folders.update(str(folder.parent) for folder in missing)
                 make_folder(Path(target).parent, self._folder, self._shared)
-        self._waiting.discard(staged)
+        self._waiting.discard(os.fspath(staged))
         self._folders.add(os.path.dirname(target) or ".")
 
     def remove(self, target: Path) -> None:

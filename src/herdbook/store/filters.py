@@ -45,6 +45,9 @@ class _Rules(NamedTuple):
     normalises: bool
 
 
+_NO_RULES = _Rules({}, "", False, False)
+
+
 def is_attributes(path: str) -> bool:
     return path.rpartition("/")[2] == ATTRIBUTES
 
@@ -52,6 +55,12 @@ def is_attributes(path: str) -> bool:
 def attribute_files(path: str) -> list[str]:
     folders = path.split("/")[:-1]
     return ["/".join((*folders[:depth], ATTRIBUTES)) for depth in range(len(folders) + 1)]
+
+
+ATTRIBUTE_FILES = sorted(
+    {name for path in layout.paths_of("any") for name in attribute_files(path)}
+    | {f"{layout.CONFLICTS}/{ATTRIBUTES}"}
+)
 
 
 @lru_cache(256)
@@ -81,11 +90,13 @@ class Filters:
         self.settings = settings
         self.state = state
         self.answers: dict[str, str] = {}
+        # Whether a tree has attribute files where memories lie.
+        self.attributed: dict[str | None, bool] = {}
 
     def over(self, objects: Objects) -> "Converter":
         """For one operation, since it reads the settings once."""
-        if len(self.answers) > _MOST_REMEMBERED:
-            self.answers = {}
+        if len(self.answers) + len(self.attributed) > _MOST_REMEMBERED:
+            self.answers, self.attributed = {}, {}
         return Converter(self, objects)
 
 
@@ -95,12 +106,16 @@ class Converter:
         self._root, self._state, self._answers = filters.root, filters.state, filters.answers
         self._settings = settings = filters.settings.all()
         named = settings.get("core.attributesfile") or f"{gitconfig.user_folder()}/attributes"
-        outer = (
-            "/etc/gitattributes",
-            os.path.join(self._root, os.path.expanduser(named)),
-            f"{self._root}/.git/info/attributes",
-        )
-        self._outer = b"\n".join(map(_readable, outer))
+        wide = ("/etc/gitattributes", os.path.join(self._root, os.path.expanduser(named)))
+        everywhere = b"\n".join(map(_readable, wide))
+        # Rules for every repository are meant for code, unless they may be encrypting.
+        names = map(os.fsdecode, re.findall(rb"\sfilter=(\S+)", everywhere))
+        self._with_wide = any(self._command(name, "smudge") for name in names)
+        own = _readable(f"{self._root}/.git/info/attributes")
+        self._outer = everywhere + b"\n" + own if self._with_wide else own
+        self._attributed = filters.attributed
+        self._by_setting = settings.get("core.autocrlf", "false").lower() in ("true", "input")
+        self._outer_asks = self._by_setting or any(asks_for(self._outer, b".md"))
         self._rules_of: dict[tuple[str | None, str, bytes], _Rules] = {}
 
     def to_file(self, tree: str | None, path: str, oid: str) -> bytes:
@@ -157,6 +172,12 @@ class Converter:
             return False
         return self.to_file(tree, path, oid) == data or self.to_blob(tree, path, data) == oid
 
+    def is_plain(self, tree: str | None) -> bool:
+        """Whether no attributes can bear on a memory, as in most vaults."""
+        if tree not in self._attributed:
+            self._attributed[tree] = bool(trees.entries(self.objects, tree, ATTRIBUTE_FILES))
+        return not (self._outer_asks or self._attributed[tree])
+
     def may_rewrite(self, tree: str | None, path: str) -> bool:
         return self._rules(tree, path).rewrites
 
@@ -177,9 +198,12 @@ class Converter:
         """A tree with these files set or removed. New attributes hold for the files beside them."""
         own = {path: data for path, data in changes.items() if is_attributes(path)}
         rest = {path: data for path, data in changes.items() if path not in own}
+        attributed = None if own else self._attributed.get(tree)
         for part in filter(None, (own, rest)):
             entries = {p: None if d is None else self.entry(tree, p, d) for p, d in part.items()}
             tree = trees.edit(self.objects, tree, entries)
+        if attributed is not None:
+            self._attributed[tree] = attributed
         return tree or trees.edit(self.objects, None, {})
 
     def entry(self, tree: str | None, path: str, data: bytes) -> Entry:
@@ -190,15 +214,17 @@ class Converter:
         return rules.rewrites or (rules.normalises and b"\r\n" in data)
 
     def _rules(self, tree: str | None, path: str) -> _Rules:
+        if self.is_plain(tree) and layout.id_at(path):
+            return _NO_RULES
         if is_attributes(path) or not layout.is_safe(path):
-            return _Rules({}, "", False, False)
+            return _NO_RULES
         ending = b"." + os.fsencode(path.rpartition(".")[2].lower())
         key = tree, path.rpartition("/")[0], ending
         if key not in self._rules_of:
             found = trees.entries(self.objects, tree, attribute_files(path)).items()
             tracked = {p: self.objects.read(e.oid, "blob") for p, e in found if e.is_file}
             rewrites, normalises = asks_for(b"\n".join((self._outer, *tracked.values())), ending)
-            normalises |= self._settings.get("core.autocrlf", "false").lower() in ("true", "input")
+            normalises |= self._by_setting
             digest = ""
             if rewrites or normalises:
                 chosen = [
@@ -245,10 +271,12 @@ class Converter:
         # Unless a filter is required, git passes the text on as it is when the filter fails.
         options = ["-c", f"filter.{needed}.required=true"] if needed else []
         options += ["-c", "core.safecrlf=false", "-c", "core.fsmonitor=false"]
+        options += [] if self._with_wide else ["-c", f"core.attributesFile={os.devnull}"]
         with self._work_tree(rules, path) as top:
             places = (f"--git-dir={self._root}/.git", f"--work-tree={top}")
             # With no index, git reads attributes from the work tree alone.
             env = {"GIT_INDEX_FILE": f"{self._state}/no-index"}
+            env |= {} if self._with_wide else {"GIT_ATTR_NOSYSTEM": "1"}
             try:
                 wait = max(1, deadline.left(deadline.CALL_S))
                 done = git(*places, *options, *args, cwd=top, input=input, env=env, timeout=wait)

@@ -1,8 +1,9 @@
 """Git's configuration: a repository's own, and all that holds in it."""
 
 import os
-from collections.abc import Mapping
-from contextlib import suppress
+import threading
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import pygit2
@@ -38,15 +39,19 @@ def write(git_dir: Path, settings: Mapping[str, str], scratch: Path) -> None:
     beside = scratch if target.parent == git_dir.resolve() else target.parent
     # On a copy, because a crash would leave git's `config.lock` behind. The copy is in a private
     # folder, as the file may hold a token and libgit2 does not keep its mode.
-    from tempfile import TemporaryDirectory
-
-    with TemporaryDirectory(dir=scratch) as private:
-        copy = Path(private, "config")
+    private = scratch / os.urandom(8).hex()
+    private.mkdir(mode=0o700)
+    copy = private / "config"
+    try:
         copy.write_bytes(target.read_bytes())
         config = pygit2.Config(str(copy))
         for key, value in wanted.items():
             config[key] = value
         files.replace(target, copy.read_bytes(), beside)
+    finally:
+        with suppress(OSError):
+            copy.unlink(missing_ok=True)
+            private.rmdir()
 
 
 def user_folder() -> str:
@@ -67,6 +72,7 @@ class Settings:
         ]
         self._own = [f"{git_dir}/config", f"{git_dir}/config.worktree"]
         self._last: tuple[object, dict[str, str], dict[str, str]] = (None, {}, {})
+        self._steady_for: int | None = None
 
     def all(self) -> dict[str, str]:
         return self._current()[0]
@@ -75,7 +81,19 @@ class Settings:
         """Only the repository's own files."""
         return self._current()[1]
 
+    @contextmanager
+    def steady(self) -> Iterator[None]:
+        """Look once for the whole block, which asks many times."""
+        self._current()
+        self._steady_for = threading.get_ident()
+        try:
+            yield
+        finally:
+            self._steady_for = None
+
     def _current(self) -> tuple[dict[str, str], dict[str, str]]:
+        if self._steady_for == threading.get_ident():
+            return self._last[1], self._last[2]
         stamps = {path: stamp for path in (*self._outer, *self._own) if (stamp := _stamp(path))}
         if stamps != self._last[0]:
             outer: dict[str, str] = {}

@@ -7,6 +7,7 @@ import hashlib
 import os
 import re
 import struct
+import time
 from bisect import bisect_left
 from collections.abc import Mapping
 from contextlib import suppress
@@ -112,18 +113,19 @@ class GitIndex:
         git_dir = self.path.parent
         with Stage(self._scratch) as stage:
             copy = stage.add(self.path.read_bytes())
-            env = {"GIT_INDEX_FILE": str(copy)}
+            env = {"GIT_INDEX_FILE": copy}
             done = git(f"--git-dir={git_dir}", *_PLAIN, cwd=git_dir.parent, env=env)
-            return b"" if done.returncode else copy.read_bytes()
+            return b"" if done.returncode else Path(copy).read_bytes()
 
-    def stage_next(self, stage: Stage, was: Snapshot, changes: Mapping[str, Row | None]) -> Path:
+    def stage_next(self, stage: Stage, was: Snapshot, changes: Mapping[str, Row | None]) -> str:
         """A copy with these changes. What a person staged or marked in other paths stays."""
         rows, marks, racy = list(was.rows), dict(was.marks), []
-        changed = set(map(os.fsencode, changes))
+        changed, soon = set(map(os.fsencode, changes)), int(time.time() + 0.1).to_bytes(4)
         for row in was.racy:
             if (name := _path_of(row)) in changed:
                 continue
-            if self._is_unchanged(row):
+            # Within the second, git itself looks. After it, it would go by the status alone.
+            if row[8:12] >= soon or self._is_unchanged(row):
                 racy.append(row)
             elif (place := _position(rows, name))[1]:
                 rows[place[0]] = row[:36] + bytes(4) + row[40:]  # With no size, git has to look.
@@ -144,7 +146,7 @@ class GitIndex:
         for part in parts:
             checksum.update(part)
         staged = stage.add([*parts, checksum.digest()])
-        status = staged.stat()
+        status = os.stat(staged)
         since = int(status.st_mtime).to_bytes(4)
         racy = [row for row in racy if row[8:12] >= since]
         made_now = Snapshot(rows, marks, racy=racy, extended=extended)

@@ -14,7 +14,7 @@ from herdbook.model.errors import InvalidError, SecretDetectedError
 from herdbook.model.fields import Version
 from herdbook.model.merge_files import unit_of
 from herdbook.model.results import Problem
-from herdbook.store import encryption, screening, trees
+from herdbook.store import commits, encryption, screening, trees
 from herdbook.store.filters import Converter, FilterError, is_attributes
 from herdbook.store.gitindex import ASSUMED, SKIPPED
 from herdbook.store.publish import Publisher
@@ -42,10 +42,11 @@ class Baseline:
     """The last commit, and all that explains why a file is not as it says."""
 
     def __init__(
-        self, files: WorkTree, publisher: Publisher, converter: Converter, tree: str | None
+        self, files: WorkTree, publisher: Publisher, converter: Converter, commit: str | None
     ) -> None:
         self.converter = converter
-        self.tree = tree
+        self.commit = commit
+        self.tree = commits.tree_of(converter.objects, commit)
         self._files = files
         self._publisher = publisher
         self._new_ids: dict[str, str] = {}

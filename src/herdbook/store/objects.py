@@ -100,13 +100,20 @@ class Objects:
 
     def _write_loose(self, stage: Stage) -> None:
         staged = {
-            # Trees are mostly hashes, which take long to compress and barely shrink.
-            oid: stage.add(zlib.compress(_framed(kind, data), 0 if kind == "tree" else 1), 0o444)
+            oid: stage.add(_compressed(kind, data), 0o444)
             for oid, (kind, data) in self._pending.items()
         }
         for oid, path in staged.items():
             self.spares.keep(oid, path)
             stage.place(path, f"{self._folder}/{oid[:2]}/{oid[2:]}")
+
+
+def _compressed(kind: str, data: bytes) -> bytes:
+    # Trees are mostly hashes, which take long to compress and barely shrink. For a small object,
+    # most of the time would go to clearing zlib's tables.
+    small = kind == "tree" or len(data) < 4096
+    packer = zlib.compressobj(int(kind != "tree"), memLevel=2 if small else 8)
+    return packer.compress(_framed(kind, data)) + packer.flush()
 
 
 def _framed(kind: str, data: bytes) -> bytes:

@@ -66,7 +66,7 @@ class Spares:
         self._odb = odb
         self._folder = f"{objects.parent}/herdbook/spares"
 
-    def keep(self, oid: str, staged: Path) -> None:
+    def keep(self, oid: str, staged: str) -> None:
         with suppress(OSError):
             try:
                 os.link(staged, f"{self._folder}/{oid}")

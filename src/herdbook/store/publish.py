@@ -7,7 +7,6 @@ after it, the intent tells the next lock holder which files are still to be repl
 import os
 from collections.abc import Callable, Mapping
 from contextlib import suppress
-from pathlib import Path
 
 import msgspec
 
@@ -323,7 +322,7 @@ class _Work:
             runnable=runnable,
         )
         self._was: Snapshot | None = None
-        self._staged: tuple[Path, dict[str, os.stat_result]] | None = None
+        self._staged: tuple[str, dict[str, os.stat_result]] | None = None
 
     def _content(self, path: str, oid: str, side: int) -> bytes | None:
         try:
@@ -333,7 +332,7 @@ class _Work:
                 raise
             return None  # An old base may have been pruned.
 
-    def stage_index(self) -> Path:
+    def stage_index(self) -> str:
         """For the holder of `index.lock`. It is written again if a file is not as foreseen."""
         statuses = self.checkout.statuses
         if self._staged and all(

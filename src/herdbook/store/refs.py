@@ -81,7 +81,7 @@ class Refs:
             for old, new, why in lines
         ]
 
-    def swap(self, name: str, old: str | None, staged: Path, stage: Stage) -> None:
+    def swap(self, name: str, old: str | None, staged: str, stage: Stage) -> None:
         """Move a branch from `old` to the commit named in `staged`, which is already flushed."""
         lock = self._lock(name)
         files.make_folder(lock.parent, self._git_dir)

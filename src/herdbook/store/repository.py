@@ -76,6 +76,7 @@ class Repository:
         self.state = self.git_dir / "herdbook"
         self.scratch = self.state / "tmp"
         self._branch_file = self.state / "branch"
+        self._last_recorded: str | None = None
         self.settings = gitconfig.Settings(self.git_dir)
         setups.check_format(root, self.settings)
         self.objects = Objects(self.git_dir / "objects")
@@ -160,7 +161,9 @@ class Repository:
     @property
     def branch(self) -> str:
         """The vault's branch, as a full ref. It follows a `git branch --move`."""
-        recorded, current = self._recorded_branch(), self.refs.checked_out()
+        if (current := self.refs.checked_out()) and current == self._last_recorded:
+            return current
+        recorded = self._last_recorded = self._recorded_branch()
         with suppress(OSError):  # No ref can have such a name.
             if recorded and (recorded == current or self.refs.read(recorded)):
                 return recorded

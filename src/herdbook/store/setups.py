@@ -98,8 +98,9 @@ def distrust(stderr: bytes) -> UnsupportedError | None:
 
 def operation_in(git_dir: Path) -> str | None:
     """The git command that has stopped half-way, if any."""
+    present = set(os.listdir(git_dir))
     for name, operation in _OPERATIONS.items():
-        if os.path.exists(f"{git_dir}/{name}"):
+        if name.partition("/")[0] in present and os.path.exists(f"{git_dir}/{name}"):
             todo = files.read_if_present(f"{git_dir}/{name}") if name.endswith("todo") else None
             return "revert" if todo and todo.startswith(b"revert") else operation
     return None

@@ -1,6 +1,7 @@
 """A vault with a git repository of its own, in which every change is a commit."""
 
-from collections.abc import Iterable, Mapping
+import os
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -21,7 +22,7 @@ from herdbook.store import (
     setups,
     trees,
 )
-from herdbook.store.base import Store, Unready
+from herdbook.store.base import Store, T, Unready
 from herdbook.store.commits import Commit, Person
 from herdbook.store.draft import Draft
 from herdbook.store.filters import Converter, FilterError
@@ -45,6 +46,8 @@ class StandaloneStore(Store):
         self.publisher = Publisher(self.repository, self.tree, self.flushers)
         self._watcher = Watcher(self.tree)
         self._checked_once = False
+        # How things stood when the holder of the lock last made sure that it may write.
+        self._checked: Baseline | None = None
 
     @classmethod
     def open(cls, root: Path, *, create: bool) -> "StandaloneStore | None":
@@ -89,8 +92,7 @@ class StandaloneStore(Store):
 
     def baseline(self) -> Baseline:
         converter = self.converter()
-        tree = commits.tree_of(converter.objects, self.head())
-        return Baseline(self.tree, self.publisher, converter, tree)
+        return Baseline(self.tree, self.publisher, converter, self.head())
 
     def _config_file(self, path: str) -> bytes | None:
         """A sparse checkout may leave it out, and its format holds all the same."""
@@ -105,8 +107,9 @@ class StandaloneStore(Store):
     def _shared_bits(self, own: int) -> int | None:
         return setups.shared_bits(self.repository.settings.all(), own)
 
-    def check_trusted(self) -> None:
-        setups.check_owner(self.root)
+    def _attempt(self, step: Callable[[], T]) -> T:
+        with self.repository.settings.steady():
+            return super()._attempt(step)
 
     def _recover(self) -> None:
         self.publisher.recover()
@@ -148,12 +151,11 @@ class StandaloneStore(Store):
 
     def _commit_attributes(self) -> None:
         """Git obeys a `.gitattributes` as soon as it is saved, and other clones need it too."""
-        found = {path: self._attributes_at(path) for path in encryption.ATTRIBUTE_FILES}
-        present = {path: data for path, data in found.items() if data is not None}
-        converter, old = self.converter(), self.head()
-        baseline = Baseline(
-            self.tree, self.publisher, converter, commits.tree_of(converter.objects, old)
-        )
+        root = f"{self.root}/"
+        there = (path for path in filters.ATTRIBUTE_FILES if os.access(root + path, os.F_OK))
+        present = {path: data for path in there if (data := self._attributes_at(path)) is not None}
+        baseline = self._checked = self.baseline()
+        converter, old = baseline.converter, baseline.commit
         edits: dict[str, bytes | None] = {
             path: data
             for path, data in present.items()
@@ -163,10 +165,13 @@ class StandaloneStore(Store):
             and path not in baseline.behind
         }
         tip = self._add_hand_edits(converter, old, edits) if edits else old
-        if extension := encryption.extension(converter, commits.tree_of(converter.objects, tip)):
+        if extension := encryption.extension(
+            converter, commits.tree_of(converter.objects, tip) if edits else baseline.tree
+        ):
             message = commits.message([encryption.SUBJECT], ())
             tip = self._add_commit(converter, tip, extension, None, message)
         if tip and tip != old:
+            self._checked = None
             on_disk = self._blobs(converter, tip, edits)
             self.publisher.publish(converter, old, tip, "attributes", on_disk)
 
@@ -176,8 +181,8 @@ class StandaloneStore(Store):
         return None
 
     def _commit(self, draft: Draft) -> None:
-        baseline = self.baseline()
-        converter, old = baseline.converter, self.head()
+        baseline = self._checked or self.baseline()
+        converter, old = baseline.converter, baseline.commit
         edits = self._edits_under(draft, baseline)
         changes = {path: data for path, data in draft.files.items() if data != draft.seen[path]}
         device = self.scratch.stat().st_dev
@@ -250,7 +255,6 @@ class StandaloneStore(Store):
 
     def commit_hand_edits(self, *, allow_deletes: bool, allow_secrets: bool = False) -> HandEdits:
         repo = self.repository
-        self.check_trusted()
         repo.objects.spares.check()
         repo.drop_damaged_refs()
         baseline = self.baseline()

@@ -32,6 +32,8 @@ Changes = dict[str, tuple[Entry | None, Entry | None]]
 # A tree's id names its content, so one cache serves every repository.
 _recent: OrderedDict[str, list[bytes]] = OrderedDict()
 _recent_lock = threading.Lock()
+_children: dict[tuple[str, str, bool], Entry | None] = {}
+_last_diff: tuple[str | None, str | None, Changes] = (None, None, {})
 
 
 def _remember(oid: str, rows: list[bytes]) -> list[bytes]:
@@ -71,12 +73,25 @@ def lookup(objects: Objects, tree: str | None, path: str) -> Entry | None:
     *folders, name = path.split("/")
     for folder in folders:
         tree = subtree(objects, tree, folder)
-    return _position(_rows(objects, tree), name, folder=False)[1]
+    return _child(objects, tree, name, folder=False)
 
 
 def subtree(objects: Objects, tree: str | None, name: str) -> str | None:
-    found = _position(_rows(objects, tree), name, folder=True)[1]
+    found = _child(objects, tree, name, folder=True)
     return found.oid if found else None
+
+
+def _child(objects: Objects, tree: str | None, name: str, *, folder: bool) -> Entry | None:
+    if tree is None:
+        return None
+    key = tree, name, folder
+    try:
+        return _children[key]
+    except KeyError:
+        if len(_children) > 4096:
+            _children.clear()
+        found = _children[key] = _position(_rows(objects, tree), name, folder=folder)[1]
+        return found
 
 
 def entries(objects: Objects, tree: str | None, paths: Iterable[str]) -> dict[str, Entry]:
@@ -134,7 +149,14 @@ def _edit(objects: Objects, tree: str | None, changes: Mapping[str, Entry | None
 
 def diff(objects: Objects, old: str | None, new: str | None) -> Changes:
     """Each path whose entry differs, with its old and new entry."""
-    return {path: (was, now) for path, was, now in _diff(objects, old, new, "")}
+    # The search index asks for what a publish has just worked out.
+    global _last_diff
+    if (last := _last_diff)[:2] == (old, new):
+        return dict(last[2])
+    found = {path: (was, now) for path, was, now in _diff(objects, old, new, "")}
+    if len(found) < _STRIDE:
+        _last_diff = old, new, dict(found)
+    return found
 
 
 def _trimmed(one: list[bytes], other: list[bytes]) -> tuple[list[bytes], list[bytes]]:

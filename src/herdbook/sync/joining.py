@@ -46,7 +46,6 @@ def join(store: StandaloneStore, url: str, stop: threading.Event) -> None:
             require_version()
         except TimeoutError:
             raise failures.timed_out(url) from None
-        store.check_trusted()
         with deadline.within(left()), store.locked():
             before = _set_origin(store, url)
         try:
