@@ -26,7 +26,8 @@ def dispute_at(
         made, before = before, next(iter(commit.parents), None)
     theirs = records.other_side(id, other, note) if records.note_path(path) else Version(id, other)
     base = _base(converter, before, id, note.base)
-    if made and not commits.read(objects, made).message.startswith(b"edit: "):
+    # A replay names the author of what it sets aside, also of a hand edit that was committed.
+    if made and (note.author or not commits.read(objects, made).message.startswith(b"edit: ")):
         stood = version(made)
     else:
         # A pull met a hand edit, which may have gone on before it was committed.

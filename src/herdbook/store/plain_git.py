@@ -6,17 +6,20 @@ that take back whatever lies between.
 """
 
 from collections import Counter
+from collections.abc import Container
 from contextlib import suppress
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 from herdbook.model import layout
+from herdbook.model.errors import InvalidError
 from herdbook.model.text import counted
 from herdbook.store import commits, trees
 from herdbook.store.commits import Commit
+from herdbook.store.filters import FilterError
 from herdbook.store.objects import DamagedError
 from herdbook.store.publish import Publisher, blob_of
-from herdbook.store.refs import OURS, Logged
-from herdbook.store.replay import Replay, set_aside
+from herdbook.store.refs import OURS, SYNCED, Logged
+from herdbook.store.replay import Replay, Replayed, set_aside
 from herdbook.store.repository import Repository
 from herdbook.store.worktree import WorkTree
 
@@ -24,6 +27,15 @@ T = TypeVar("T")
 
 # These leave the files as the branch has them.
 _WITH_FILES = ("commit", "pull", "merge", "rebase", "cherry-pick", "revert", "am", "clone", OURS)
+
+
+class _Dropped(NamedTuple):
+    """The commits to bring back, oldest first, and the last one that upstream has disowned."""
+
+    chain: dict[str, Commit]
+    purged: str | None = None
+    # Whether git dropped them all, and rewrote none.
+    whole: bool = True
 
 
 def reconcile(repository: Repository, publisher: Publisher, files: WorkTree) -> list[str]:
@@ -35,30 +47,36 @@ def reconcile(repository: Repository, publisher: Publisher, files: WorkTree) -> 
     if last and last[0].why.startswith(OURS) and last[0].new == head and not needs_mending:
         return []
 
-    notices: list[str] = []
     mark = _last_published(repository)
     dropped = mark is not None and not repository.graph.contains(head, mark)
-    chain, purged = _dropped(repository, head, mark) if mark and dropped else ([], None)
-    replay = Replay(repository, head, purged if chain else None)
-    if chain and not purged and repository.graph.contains(mark, head):
-        tip = mark
-    else:
-        picked = replay.pick(chain)
-        tip = picked.tip
-        notices += set_aside(repository, picked.set_aside)
-    stale = _stale(repository, publisher, files, _since_ours(refs.logged(branch)), head)
-    if chain:  # Those files hold what is being brought back.
-        ours = commits.tree_of(repository.objects, mark)
-        stale = {path: blob_of(trees.lookup(repository.objects, ours, path)) for path in stale}
+    sources = _sources(repository, publisher, files, _since_ours(refs.logged(branch)), head)
+    start = head
+    # Upstream's commits that the files or the dropped commits build on. They would otherwise be
+    # made again as changes of this clone, and bring back what upstream has removed since.
+    builders = [mark] if _dropped(repository, head, mark).chain else []
+    for commit in (*builders, *dict.fromkeys(sources.values())):
+        known = repository.taken_in(commit, repository.tracking)
+        if repository.graph.contains(refs.read(repository.tracking), known):
+            start = _onto(repository, known, start)
+    restored = _restore(repository, start, mark)
+    tip, notices = restored.tip, set_aside(repository, restored.set_aside)
+
+    objects, stale = repository.objects, dict[str, str | None]()
+    bases = {one: _base(repository, one, head, mark) for one in set(sources.values())}
+    for path, source in sources.items():
+        base = _blob(repository, bases[source], path)
+        if base != _blob(repository, head, path):
+            stale[path] = base
     if head and index.whole and not index.rows:
         # As after `git clone --no-checkout`: nothing says that these files were ever here.
-        committed = trees.files(repository.objects, commits.tree_of(repository.objects, head))
+        committed = trees.files(objects, commits.tree_of(objects, head))
         stale |= {path: None for path in committed if layout.is_safe(path) and not files.has(path)}
-    if tip and (dropped or stale or needs_mending):
-        publisher.publish(replay.converter, head, tip, "after git", stale, pulled=True)
-    if restored := len(repository.graph.only_in(tip, head)):
+    if tip and (dropped or stale or needs_mending or tip != head):
+        converter = repository.filters.over(objects.draft())
+        publisher.publish(converter, head, tip, "after git", stale, pulled=True)
+    if count := len(repository.graph.only_in(tip, start)):
         notices.append(
-            f"Git had dropped {counted(restored, 'commit')} that herdbook acknowledged, now "
+            f"Git had dropped {counted(count, 'commit')} that herdbook acknowledged, now "
             "brought back. `herdbook undo` or `git revert` takes a change back for good."
         )
     return notices
@@ -67,9 +85,7 @@ def reconcile(repository: Repository, publisher: Publisher, files: WorkTree) -> 
 def dropped_count(repository: Repository) -> int:
     """How many commits the next write or sync will bring back. This changes nothing."""
     head, mark = repository.refs.read(repository.branch), _last_published(repository)
-    if mark is None or repository.graph.contains(head, mark):
-        return 0
-    return len(_dropped(repository, head, mark)[0])
+    return len(_dropped(repository, head, mark).chain)
 
 
 def _last_published(repository: Repository) -> str | None:
@@ -84,28 +100,42 @@ def _since_ours(logged: list[Logged]) -> list[Logged]:
     return logged[ours[-1] + 1 :] if ours else logged
 
 
-def _dropped(
-    repository: Repository, head: str | None, mark: str
-) -> tuple[list[Commit], str | None]:
-    """The commits to bring back, oldest first, and the last one that upstream has disowned."""
+def _dropped(repository: Repository, head: str | None, mark: str | None) -> _Dropped:
     graph, objects = repository.graph, repository.objects
+    if mark is None or graph.contains(head, mark):
+        return _Dropped({})
     tracked = repository.refs.read(repository.tracking)
     known = repository.taken_in(mark, repository.tracking)
     if known == mark or (tracked and graph.contains(tracked, mark)):
-        return [], None  # Upstream has them, and a sync brings what it still has.
+        return _Dropped({})  # Upstream has them, and a sync brings what it still has.
     purged = known if tracked and not graph.contains(tracked, known) else None
     gone = set(graph.only_in(mark, head, purged))
-    chain, oid = [], mark
+    found, oid = [], mark
     while oid in gone:
-        chain.append(commits.read(objects, oid))
-        oid = next(iter(chain[-1].parents), "")
-    chain.reverse()
+        found.append((oid, commit := commits.read(objects, oid)))
+        oid = next(iter(commit.parents), "")
+    # A person's merge is no write of ours, and a rebase leaves it out.
+    own = {oid: commit for oid, commit in reversed(found) if len(commit.parents) < 2}
     # Amending, rebasing and filtering keep the author and the time, and were meant.
-    rewritten = [commits.read(objects, oid) for oid in graph.only_in(head, mark)]
+    since = set(graph.only_in(head, mark)) - _new_work(repository, mark)
+    rewritten = [commits.read(objects, oid) for oid in since]
     exact = Counter((commit.author, commit.message) for commit in rewritten)
-    chain = [commit for commit in chain if not _take(exact, (commit.author, commit.message))]
+    chain = {oid: c for oid, c in own.items() if not _take(exact, (c.author, c.message))}
     reworded = Counter(author for author, _ in exact.elements())
-    return [commit for commit in chain if not _take(reworded, commit.author)], purged
+    chain = {oid: c for oid, c in chain.items() if not _take(reworded, c.author)}
+    return _Dropped(chain, purged, len(chain) == len(own))
+
+
+def _new_work(repository: Repository, mark: str) -> set[str | None]:
+    """What was fetched or plainly committed. It may share an author and a second with ours."""
+    refs = repository.refs
+    found = {move.new for move in refs.logged("HEAD") if move.why.startswith("commit: ")}
+    logged = refs.logged(repository.tracking)
+    fetched = [(move.new, move.old) for move in logged if move.why.startswith(("fetch", "pull"))]
+    for new, old in (*fetched, (refs.read(SYNCED), None)):
+        with suppress(DamagedError):
+            found.update(repository.graph.only_in(new, old, mark))
+    return found
 
 
 def _take(counts: Counter[T], key: T) -> bool:
@@ -114,24 +144,92 @@ def _take(counts: Counter[T], key: T) -> bool:
     return found
 
 
-def _stale(
+def _onto(repository: Repository, upstream: str | None, head: str | None) -> str | None:
+    """`head`, with all that `upstream` has."""
+    if repository.graph.contains(head, upstream):
+        return head
+    replay = Replay(repository, upstream, None)
+    tip = replay.run(head).tip
+    replay.write()
+    return tip
+
+
+def _restore(
+    repository: Repository, head: str | None, mark: str | None, but: Container[str] = ()
+) -> Replayed:
+    """`head`, with the commits under `mark` that it lacks."""
+    chain, purged, whole = _dropped(repository, head, mark)
+    wanted = [commit for oid, commit in chain.items() if oid not in but]
+    if not wanted:
+        return Replayed(head)
+    whole = whole and len(wanted) == len(chain)
+    if whole and not purged and repository.graph.contains(mark, head):
+        return Replayed(mark)
+    replay = Replay(repository, head, purged)
+    result = replay.run(mark) if whole else replay.pick(wanted)
+    replay.write()
+    return result
+
+
+def _base(repository: Repository, source: str, head: str | None, mark: str | None) -> str | None:
+    """`source` without the person's own commits that git dropped, which are hand edits again."""
+    known = repository.taken_in(source, repository.tracking)
+    kept = _onto(repository, known, repository.graph.fork_point(source, head))
+    return _restore(repository, kept, mark, _dropped(repository, source, mark).chain).tip
+
+
+def _sources(
     repository: Repository,
     publisher: Publisher,
     files: WorkTree,
     moves: list[Logged],
     head: str | None,
-) -> dict[str, str | None]:
-    """The files that the branch has moved on without, with the blob that each is based on."""
+) -> dict[str, str]:
+    """The files that the branch has moved on without, with the commit that each is from."""
     objects, index = repository.objects, publisher.index.read()
-    tree, stale = commits.tree_of(objects, head), dict[str, str | None]()
+    paths, stops = set[str](), [head]
     for move in moves:
-        if move.why.startswith(_WITH_FILES) or not move.old:
-            continue
-        with suppress(DamagedError):
-            fork = repository.graph.fork_point(move.old, move.new)
-            sides = (commits.tree_of(objects, commit) for commit in (fork, move.new))
-            for path, (was, _) in trees.diff(objects, next(sides), next(sides)).items():
-                now = trees.lookup(objects, tree, path)
-                if not index.was_checked_out(path, now) if now else files.has(path):
-                    stale.setdefault(path, blob_of(was))
-    return stale
+        if move.old and (paths or not move.why.startswith(_WITH_FILES)):
+            with suppress(DamagedError):
+                sides = [commits.tree_of(objects, commit) for commit in (move.old, move.new)]
+                if not move.why.startswith(_WITH_FILES):
+                    paths.update(filter(layout.is_safe, trees.diff(objects, *sides)))
+                stops.insert(1, move.old)
+    if not paths:
+        return {}
+    staged, is_left_out = index.blobs(), publisher.left_out()
+    converter = repository.filters.over(objects.draft())
+
+    def lines(commit: str | None, path: str) -> set[bytes] | None:
+        oid, tree = _blob(repository, commit, path), commits.tree_of(objects, commit)
+        return set(converter.to_file(tree, path, oid).split(b"\n")) if oid else None
+
+    def is_from(commit: str | None, path: str) -> bool:
+        entry = trees.lookup(objects, commits.tree_of(objects, commit), path)
+        if entry is None:
+            return path not in staged and not files.has(path)
+        if is_left_out(path):
+            return staged.get(path) == entry.oid
+        return index.was_checked_out(path, entry)
+
+    def nearest(path: str) -> str | None:
+        """The reflog does not say which resets took the files along, so their text must."""
+        with suppress(InvalidError, FilterError, DamagedError):
+            data = files.read(path, any_size=True)
+            found = set() if data is None else set(data.split(b"\n"))
+            # After a mixed reset git has not checked out what the head has.
+            order = [*stops[1:], head]
+            return min(order, key=lambda commit: len(found ^ (lines(commit, path) or set())))
+        return stops[-1]
+
+    sources = {}
+    for path in sorted(paths):
+        sure = next(([commit] for commit in stops if is_from(commit, path)), None)
+        if (source := sure[0] if sure else nearest(path)) and source != head:
+            sources[path] = source
+    return sources
+
+
+def _blob(repository: Repository, commit: str | None, path: str) -> str | None:
+    objects = repository.objects
+    return blob_of(trees.lookup(objects, commits.tree_of(objects, commit), path))

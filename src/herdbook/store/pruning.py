@@ -47,10 +47,12 @@ def write_pack(folder: Path, objects: Collection[tuple[str, bytes]]) -> Path:
         pack += zlib.compress(data, 1)
     pack += hashlib.sha1(pack, usedforsecurity=False).digest()
     command = ("-c", "core.fsync=all", "index-pack", "--stdin", f"--keep={_KEEP}")
-    done = git(f"--git-dir={folder.parent}", *command, cwd=folder, input=bytes(pack))
-    if done.returncode:
-        raise OSError(done.stderr.decode(errors="replace").strip())
-    return folder / "pack" / f"pack-{done.stdout.split()[1].decode()}.keep"
+    # Each gc deletes temporary packs once, and may take this one before it has its name.
+    for _ in range(3):
+        done = git(f"--git-dir={folder.parent}", *command, cwd=folder, input=bytes(pack))
+        if not done.returncode:
+            return folder / "pack" / f"pack-{done.stdout.split()[1].decode()}.keep"
+    raise OSError(done.stderr.decode(errors="replace").strip())
 
 
 def kept_packs(packs: Path) -> Iterator[Path]:

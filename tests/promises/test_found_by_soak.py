@@ -1,0 +1,116 @@
+"""The shortest histories for faults that the soak has found."""
+
+import os
+
+import pytest
+
+from herdbook.store import pruning
+from herdbook.store.commits import Person
+from support import assert_whole, body_of, converge, file_of, git, note
+
+
+async def shared(a, b, body="One."):
+    memory = await note(a, body)
+    await converge(a, b)
+    return memory
+
+
+def edit(clone, memory, old, new):
+    path = file_of(clone, memory)
+    path.write_text(path.read_text().replace(old, new))
+
+
+@pytest.mark.parametrize("arrival", ["fetch", "sync"])
+async def test_a_namesake_in_the_same_second_is_no_amendment(clones, monkeypatch, arrival):
+    a, b = clones
+    await shared(a, b)
+    monkeypatch.setattr(Person, "signature", lambda _: b"ada <a@b.invalid> 1700000000 +0000")
+    await note(b, "Theirs.", "Theirs")
+    await b.sync()
+    if arrival == "sync":
+        await a.sync()
+        git(a.path, "reset", "--hard", "HEAD~1")
+    own = await note(a, "Own.", "Own")
+    git(a.path, "fetch")
+    git(a.path, "reset", "--hard", "origin/main")
+    await converge(a, b)
+    assert await body_of(b, own.id) == "Own."
+
+
+async def test_a_soft_reset_over_a_forget_leaves_one_copy(clones):
+    a, b = clones
+    memory = await shared(a, b)
+    await b.update(memory.id, append="Two.")
+    await b.sync()
+    await a.delete(memory.id)
+    git(a.path, "fetch")
+    git(a.path, "reset", "--soft", "origin/main")
+    await converge(a, b)
+    assert [path.parent.name for path in b.path.rglob(f"{memory.id}.md")] == ["project"]
+    assert [conflict.fields for conflict in await b.conflicts()] == [["forgotten"]]
+
+
+@pytest.mark.parametrize("mode", ["--soft", "--mixed"])
+async def test_a_hand_edit_outlives_a_reset_under_it(clones, mode):
+    a, b = clones
+    memory = await shared(a, b)
+    await a.update(memory.id, append="Two.")
+    edit(a, memory, "Two.\n", "Three.\n")
+    git(a.path, "reset", mode, "HEAD~1")
+    await converge(a, b)
+    assert (await body_of(b, memory.id), await b.conflicts()) == ("One.\nThree.", [])
+
+
+@pytest.mark.parametrize("mode", ["--soft", "--mixed"])
+async def test_a_reset_behind_upstream_makes_no_change_again(clones, mode):
+    a, b = clones
+    memory = await shared(a, b)
+    await a.update(memory.id, append="Two.")
+    await converge(a, b)
+    await b.update(memory.id, body="One.")
+    await b.sync()
+    git(a.path, "reset", mode, "HEAD~1")
+    await converge(a, b)
+    assert await body_of(a, memory.id) == "One."
+
+
+async def test_a_dropped_merge_brings_back_nothing_that_upstream_removed(clones):
+    a, b = clones
+    memory = await shared(a, b)
+    await b.update(memory.id, append="Two.")
+    await b.sync()
+    own = await note(a, "Own.", "Own")
+    git(a.path, "pull", "--no-rebase", "--no-edit")
+    await a.update(own.id, append="More.")
+    await b.update(memory.id, body="One.")
+    await b.sync()
+    git(a.path, "fetch")
+    git(a.path, "reset", "--hard", "origin/main")
+    await converge(a, b)
+    assert (await body_of(b, memory.id), await body_of(b, own.id)) == ("One.", "Own.\nMore.")
+
+
+async def test_the_other_side_of_a_replayed_hand_edit_is_taken_whole(clones):
+    a, b = clones
+    memory = await shared(a, b, "One.\nTwo.\nThree.")
+    await b.update(memory.id, body="One.\nAsk first.")
+    await b.sync()
+    await a.update(memory.id, body="First.\nTwo.\nThree.")
+    edit(a, memory, "Two.\nThree.", "Never by hand.")
+    await converge(a, b)
+    assert (await a.resolve(memory.id, keep="other")).memory.body == "First.\nNever by hand."
+
+
+async def test_a_pack_that_a_gc_takes_half_written_is_written_again(vault, monkeypatch):
+    await note(vault)
+    (vault.path / ".git/gc.pid").write_text(f"{os.getpid()} here")
+    real = pruning.git
+
+    def cut_short(*args, input, **options):
+        monkeypatch.setattr(pruning, "git", real)
+        return real(*args, input=input[:-1], **options)
+
+    monkeypatch.setattr(pruning, "git", cut_short)
+    await note(vault, "Other.", "Other")
+    assert pruning.git is real
+    assert_whole(vault.path)
