@@ -49,7 +49,7 @@ bench: model
 	done; exit $$status
 
 # SOAK_SEED picks other histories. TMPDIR=/dev/shm spares the disk.
-SOAK_OPERATIONS ?= 10000
+SOAK_OPERATIONS ?= 20000
 soak: $(VENV)/.installed
 	SOAK_OPERATIONS=$(SOAK_OPERATIONS) $(BIN)/pytest -qs --tb=short tests/soak/test_model.py::test_soak
 
