@@ -7,7 +7,7 @@ from random import Random
 
 from merging.document import Node, Style, lists_touch, render
 from merging.edits import Editor, apply
-from merging.meaning import flatten
+from merging.meaning import flatten, under
 from merging.writer import Writer
 
 MOST_COPIES = 4
@@ -25,6 +25,7 @@ class Pair:
 
     def __post_init__(self):
         self.roots = self.root, *(side.root for side in self.sides)
+        self.moves = [self.shared.moves + side.moves for side in self.sides]
         self.base, self.current, self.incoming = (render(r, self.style) for r in self.roots)
 
     def __repr__(self):
@@ -40,7 +41,7 @@ class Pair:
         return [flatten(root) for root in self.roots]
 
     def replayed(self, first=0):
-        """One side's edits and then the other's: a right merge, where no conflict is rightful."""
+        """One side's edits and then the other's: a right merge of most pairs that have one."""
         root = self.sides[first].root.copy()
         for step in self.sides[1 - first].steps:
             apply(root, step)
@@ -98,15 +99,36 @@ def writable(root):
 
 def legible(case):
     """Whether the texts show enough of what was done for `meaning` to list every reading."""
-    base, *sides = case.facts
-    for side in sides:
-        for id in base.keys() & side.keys():
-            if base[id].subject != side[id].subject:
-                # A renamed thing is known only by what it holds: most of that must be as it was.
-                old, new = ({k for k, f in doc.items() if f.home == id} for doc in (base, side))
-                if 2 * len(old & new) <= len(old | new):
-                    return False
-    added = [{(f.subject, f.words) for k, f in side.items() if k not in base} for side in sides]
-    shared = {(f.subject, f.words) for k, f in sides[0].items() if k in sides[1] and k not in base}
-    copies = Counter(fact.subject for fact in (sides[0] | sides[1] | base).values())
-    return added[0] & added[1] <= shared and max(copies.values()) <= MOST_COPIES
+    base, one, other = case.facts
+    copies = Counter(fact.subject for fact in (one | other | base).values())
+    return max(copies.values()) <= MOST_COPIES and not any(
+        renamed_past_knowing(base, side) or met_by_chance(base, side, rest, moves)
+        for side, rest, moves in ((one, other, case.moves[1]), (other, one, case.moves[0]))
+    )
+
+
+def renamed_past_knowing(base, side):
+    """A renamed thing is known only by what it holds, so most of that must be as it was."""
+    for id in base.keys() & side.keys():
+        if base[id].subject != side[id].subject:
+            old, new = set(under(base, id)), set(under(side, id))
+            if 2 * len(old & new) <= len(old | new):
+                return True
+    return False
+
+
+def met_by_chance(base, side, rest, moves):
+    """Whether two things look like one addition by both sides, or one such addition like two."""
+    moved = set().union(*moves)
+    for id in side.keys() - base.keys():
+        new = side[id]
+        if id in rest:
+            if rest[id].home != new.home:
+                return True
+            continue
+        for other, fact in rest.items():
+            arrived = other not in base or fact.words != base[other].words
+            arrived |= other in moved and fact.home == new.home
+            if arrived and fact.words == new.words:
+                return True
+    return False

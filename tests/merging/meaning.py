@@ -8,6 +8,7 @@ accounts of what a side did, each is a reading, and a merge may follow any of th
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from itertools import combinations, permutations, product
+from operator import attrgetter
 from typing import NamedTuple
 
 from merging.document import DATA, NAMELESS, PROSE
@@ -177,8 +178,8 @@ def keep(result, id):
     a, b, old = one[id], other[id], base.get(id)
     if old is None:
         result.facts[id] = a._replace(cells=a.cells | b.cells)
-        result.homes[id] = {a.home, b.home}
-        if a.home != b.home or a.cells != b.cells:
+        result.homes[id] = {a.home}
+        if a.cells != b.cells:
             result.doubt = "both added one thing, but not alike"
         if a.content[:3] != b.content[:3]:
             raise Contradiction(f"both added {a.words!r}, with other words")
@@ -256,7 +257,10 @@ def check_groups(result, side, rest):
             result.loose |= {fact.group, base[id].group}
         mates = [k for k, old in base.items() if old.group == fact.group]
         homes = {rest[k].home for k in mates if k in rest}
-        if mates and id in result.facts and base[mates[0]].home not in homes:
+        stays = any(
+            rest[k].group == fact.group and rest[k].home == base[k].home for k in mates if k in rest
+        )
+        if mates and id in result.facts and not stays:
             result.doubt = f"{fact.words!r} was put in a paragraph or list that went away"
             result.loose.add(fact.group)
             if fact.kind in PROSE:
@@ -271,11 +275,13 @@ def check_groups(result, side, rest):
 def check_renames(result, side, rest):
     base = result.versions[0]
     for id in base.keys() & side.keys() & rest.keys():
-        if side[id].subject in (base[id].subject, rest[id].subject):
+        # One word can turn a lead-in into its opposite.
+        name = attrgetter("words" if base[id].kind == "lead" else "subject")
+        if name(side[id]) in (name(base[id]), name(rest[id])):
             continue
         before = set(under(base, id))
         if set(under(rest, id)) - before:
-            if before.isdisjoint(under(side, id)):
+            if side[id].subject != base[id].subject and before.isdisjoint(under(side, id)):
                 raise Contradiction(f"text was added under {base[id].words!r}, which was replaced")
             result.doubt = f"text was added under {base[id].words!r}, which has other words now"
 

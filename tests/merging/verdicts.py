@@ -34,10 +34,9 @@ def judge(pair, text, disputed):
 
 
 def meanings(pair):
-    moves = [pair.shared.moves + side.moves for side in pair.sides]
     for versions in readings(*pair.facts):
         try:
-            yield meaning(versions, moves)
+            yield meaning(versions, pair.moves)
         except Contradiction as contradiction:
             yield contradiction
 
@@ -164,10 +163,7 @@ def inverted(meant, home, order):
             elif not knotted and len(moves) < 2 and not moved & {a, b}:
                 # An addition may follow either neighbour, or its paragraph, past the rest.
                 followed = any(
-                    facts[id].group in moved
-                    or any(
-                        map(int.__eq__, *(anchors(ids, id, fixed) for ids in (side, order))),
-                    )
+                    facts[id].group in moved or anchored(id, side, order, fixed)
                     for id in {a, b} - fixed
                 )
                 run = side[side.index(a) : side.index(b) + 1]
@@ -175,8 +171,9 @@ def inverted(meant, home, order):
                     yield a, b
 
 
-def anchors(order, id, among):
-    return [neighbour or 0 for neighbour in neighbours(order, id, among)]
+def anchored(id, side, order, among):
+    was, now = neighbours(side, id, among), neighbours(order, id, among)
+    return was[0] == now[0] or was[1] == now[1]
 
 
 def bare(line):
