@@ -1,5 +1,6 @@
 """What cannot be seen is never taken for deleted, and a vault that is gone is not made anew."""
 
+import errno
 import json
 import os
 import shutil
@@ -7,7 +8,7 @@ import subprocess
 
 import pytest
 
-from herdbook import InvalidError, StorageError, open_vault
+from herdbook import HerdbookError, InvalidError, StorageError, open_vault
 from support import (
     assert_whole,
     body_of,
@@ -65,7 +66,7 @@ async def test_git_restore_mends_a_replaced_folder(clones, tmp_path):
     memory = await note(a)
     shutil.rmtree(a.path / "memories/project")
     (a.path / "memories/project").symlink_to(tmp_path / "nowhere")
-    follow(" ".join((await a.sync()).warnings), "git restore", a.path)
+    follow(" ".join((await a.sync()).warnings), "git diff", a.path)
     await converge(a, b)
     assert await body_of(b, memory.id) == memory.body
 
@@ -141,6 +142,97 @@ async def test_a_clone_without_a_checkout_deletes_nothing(clones, remote, tmp_pa
     async with open_vault(tmp_path / "c", sync=False) as c:
         await converge(c, a)
     assert await body_of(a, memory.id) == memory.body
+
+
+@pytest.mark.parametrize("loss", ["folder", "file", "damage", "both copies"])
+async def test_losing_the_record_of_what_waits_takes_nothing_back(clones, tmp_path, loss):
+    a, b = clones
+    edited, removed = await note(a), await note(a, "Goes.", "Goes")
+    await converge(a, b)
+    folder, state = a.path / "memories/project", a.path / ".git/herdbook"
+    folder.symlink_to(away := folder.rename(tmp_path / "away"))
+    await b.update(edited.id, body="The port is 81.")
+    new = await note(b, "New.", "New")
+    if loss != "both copies":
+        file_of(b, removed).unlink()
+    await b.sync(), await a.sync()
+    folder.unlink()
+    away.rename(folder)
+    if loss == "folder":
+        shutil.rmtree(state)
+    elif loss == "file":
+        (state / "behind").unlink()
+    else:
+        for copy in [state / "behind", a.path / ".git/herdbook-behind"][: 1 + (loss != "damage")]:
+            copy.write_bytes(b"")
+    await converge(a, b)
+    kept = {edited.id, new.id} | ({removed.id} if loss == "both copies" else set())
+    assert {memory.id for memory in (await b.list()).memories} == kept
+    assert await body_of(b, edited.id) == "The port is 81."
+    assert not (a.path / ".git/herdbook-behind").exists()
+
+
+async def test_nor_does_losing_that_of_an_interrupted_pull(clones, monkeypatch):
+    a, b = clones
+    memory = await note(a)
+    await converge(a, b)
+    await b.update(memory.id, body="The port is 81.")
+    await b.sync()
+
+    def fail(_):
+        raise OSError(errno.EIO, "Input/output error")
+
+    with monkeypatch.context() as patch:
+        patch.setattr("herdbook.store.checkout.Checkout.apply", fail)
+        with pytest.raises(StorageError):
+            await a.sync()
+    shutil.rmtree(a.path / ".git/herdbook")
+    cli_json("sync", "--vault", a.path)
+    await converge(a, b)
+    assert await body_of(b, memory.id) == "The port is 81."
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ("memories/project", "memories/projects"),
+        ("memories", "memorys"),
+        ("memories/project/ID.md", "memories/ID.md"),
+        ("memories/project/ID.md", "memories/project/the port.md"),
+        ("memories/project/ID.md", "memories/project/ID.mdd"),
+    ],
+)
+async def test_a_misplaced_memory_is_not_deleted(clones, remote, old, new):
+    a, b = clones
+    memory, removed = await note(a), await note(a, "Goes.", "Goes", "user")
+    await converge(a, b)
+    file_of(a, removed).rename(f"{file_of(a, removed)}~")
+    old, new = (a.path / name.replace("ID", memory.id) for name in (old, new))
+    old.rename(new)
+    assert "seems to have moved" in " ".join((await a.sync()).warnings)
+    assert memories_in(remote) == {f"memories/project/{memory.id}.md"}
+    new.rename(old)
+    assert (await a.sync()).warnings == []
+    old.rename(new)
+    shutil.rmtree(new) if new.is_dir() else new.unlink()
+    await a.sync()
+    assert memories_in(remote) == set()
+
+
+async def test_bringing_back_what_is_missing_keeps_other_edits(clones, monkeypatch):
+    a, b = clones
+    monkeypatch.setattr("herdbook.store.standalone.MAX_SILENT_DELETES", 1)
+    edited = await note(a)
+    staged, unstaged = [await note(a, name, name, "user") for name in ("One", "Two")]
+    git(a.path, "rm", file_of(a, staged))
+    file_of(a, unstaged).unlink()
+    file_of(a, edited).write_text(file_of(a, edited).read_text() + "Typed.\n")
+    with pytest.raises(HerdbookError, match="disappeared") as refusal:
+        await a.sync()
+    follow(refusal.value.message, "git diff", a.path)
+    await converge(a, b)
+    assert (await b.list()).total == 3
+    assert await body_of(b, edited.id) == "The port is 80.\nTyped."
 
 
 async def test_a_file_that_a_person_removed_is_deleted(clones, remote):

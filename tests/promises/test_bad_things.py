@@ -5,9 +5,9 @@ from contextlib import closing
 
 import pytest
 
-from herdbook import InvalidError, open_vault
+from herdbook import InvalidError, StorageError, open_vault
 from herdbook.search import database
-from support import assert_whole, body_of, converge, file_of, git, names, note, run_cli
+from support import assert_whole, body_of, converge, file_of, follow, git, names, note, run_cli
 
 
 @pytest.mark.parametrize(
@@ -91,6 +91,24 @@ async def test_every_piece_of_local_state_may_be_damaged(clones, spoiler):
     await converge(a, b)
     assert (await b.list()).total == number + 2
     assert len((await a.read(memory.id)).memory.tags) == number + 1
+
+
+@pytest.mark.parametrize("packed", [False, True])
+async def test_damaged_packed_refs_are_not_blamed_on_the_network(clones, remote, packed):
+    a, b = clones
+    memory = await note(a)
+    if packed:
+        git(a.path, "pack-refs", "--all")
+    (a.path / ".git/packed-refs").write_bytes(b"\xff noise\n")
+    with pytest.raises(StorageError, match="packed-refs is damaged") as refusal:
+        await a.sync()
+    follow(refusal.value.message, "mv ", a.path)
+    await converge(a, b)
+    assert await body_of(b, memory.id) == memory.body
+
+    (remote / "packed-refs").write_bytes(b"noise\n")
+    with pytest.raises(StorageError, match="mended there"):
+        await a.sync()
 
 
 async def test_a_sync_alone_rebuilds_gits_index(vault):

@@ -29,6 +29,7 @@ _ASKED = ("filter", "working-tree-encoding")
 _REWRITES = re.compile(rb"\s(filter=|ident\b|working-tree-encoding=|eol=crlf)")
 _NORMALISES = re.compile(rb"\s(text|eol|crlf)\b")
 _BY_ENDING = re.compile(rb"\s*\*(\.[a-z0-9]+)\s")
+_ID_LINE = re.compile(rb"(?m)^id: ['\"]?(%b)" % layout.ID.pattern.encode())
 _MOST_REMEMBERED = 100_000
 
 
@@ -127,7 +128,7 @@ class Converter:
         if (known := self._recall(note)) is not None:
             return known
         name = self._attributes(rules, path)[0]
-        plain = _names_itself(path, stored) and name is not None
+        plain = names_itself(path, stored) and name is not None
         needed = name if self._command(name, "smudge") else None
         try:
             data = self._run(rules, path, needed, "cat-file", "--filters", f"--path={path}", oid)
@@ -136,7 +137,7 @@ class Converter:
                 raise
             data = stored
         # It was committed before the filter was, and never went through it.
-        data = stored if plain and not _names_itself(path, data) else data
+        data = stored if plain and not names_itself(path, data) else data
         self._remember(note, data)
         return data
 
@@ -325,9 +326,15 @@ class Converter:
             files.write_hint(note, revision.encode(), self._root / ".git")
 
 
-def _names_itself(path: str, data: bytes) -> bool:
+def id_inside(data: bytes) -> str | None:
+    found = _ID_LINE.search(data)
+    return found[1].decode() if found else None
+
+
+def names_itself(path: str, data: bytes) -> bool:
+    """If so, it is a memory in plain text."""
     id = layout.id_at(path)
-    return id is not None and bool(re.search(rb"(?m)^id: ['\"]?%b\b" % id.encode(), data))
+    return id is not None and id == id_inside(data)
 
 
 def _readable(path: str) -> bytes:

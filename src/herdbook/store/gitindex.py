@@ -59,6 +59,11 @@ class Snapshot:
         row = self.rows[at] if found else None
         return row is not None and row[40:60].hex() == entry.oid and row[8:16] != _NO_STATUS
 
+    def never_checked_out(self) -> dict[str, str]:
+        """The blobs that no file is known to have held, though one should."""
+        blobs = Snapshot([row for row in self.rows if row[8:16] == _NO_STATUS]).blobs()
+        return {path: oid for path, oid in blobs.items() if path not in self.marks}
+
     def blobs(self) -> dict[str, str]:
         plain = (row for row in self.rows if row[26] >> 4 == 0o10)
         return {os.fsdecode(_path_of(row)): row[40:60].hex() for row in plain}

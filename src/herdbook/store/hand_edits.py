@@ -14,13 +14,17 @@ from herdbook.model.errors import InvalidError, SecretDetectedError
 from herdbook.model.fields import Version
 from herdbook.model.merge_files import unit_of
 from herdbook.model.results import Problem
-from herdbook.store import commits, encryption, screening, trees
+from herdbook.store import commits, encryption, screening, strays, trees
 from herdbook.store.filters import Converter, FilterError, is_attributes
 from herdbook.store.gitindex import ASSUMED, SKIPPED
 from herdbook.store.publish import Publisher
 from herdbook.store.trees import Entry
 from herdbook.store.worktree import UNSETTLED, WorkTree
 
+RESTORE_MISSING = (
+    "git diff HEAD -z --name-only --diff-filter=D | git restore -SW -s HEAD "
+    "--pathspec-from-file=- --pathspec-file-nul"
+)
 _MARKS = {"skip-worktree": SKIPPED, "assume-unchanged": ASSUMED}
 
 
@@ -83,7 +87,7 @@ class Baseline:
             if not self._files.is_reachable(path):
                 raise InvalidError(
                     f"{path} cannot be reached: one of its folders is a symlink or a file. Put the "
-                    "real folder back, or run `git restore .` in the vault.",
+                    f"real folder back, or move that out of the vault and run `{RESTORE_MISSING}`.",
                     path=path,
                 )
             return
@@ -149,7 +153,24 @@ class Baseline:
                 held_units.add(unit_of(path))
         # Half of a move must not be committed as a deletion.
         edits.files = {p: data for p, data in edits.files.items() if unit_of(p) not in held_units}
+        for path, place in self._misplaced(edits).items():
+            del edits.files[path]
+            message = (
+                f"{path} seems to have moved to {place}, which is not committed, so it is not "
+                "deleted either. Move it back, or delete that too."
+            )
+            edits.held.append(Problem(path=path, message=message))
         return edits
+
+    def _misplaced(self, edits: HandEdits) -> dict[str, str]:
+        missing: dict[str, bytes | None] = dict.fromkeys(edits.vanished)
+        if not missing:
+            return {}
+        for path in missing:
+            if (entry := self.entry(path)) and entry.is_file:
+                with suppress(FilterError):
+                    missing[path] = self.converter.to_file(self.tree, path, entry.oid)
+        return strays.moved(self._files, missing, lambda p: p in edits.files or bool(self.entry(p)))
 
 
 def unmarking(path: str, marks: int) -> str:

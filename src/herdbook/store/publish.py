@@ -15,6 +15,7 @@ from herdbook.model import layout
 from herdbook.model.errors import HerdbookError, InvalidError
 from herdbook.model.merge_files import unit_of
 from herdbook.store import commits, gitindex, setups, trees
+from herdbook.store.behind import Behind
 from herdbook.store.checkout import Checkout, Moves
 from herdbook.store.files import Flushers, Stage, read_if_present, storage_errors
 from herdbook.store.filters import Converter, holds
@@ -56,8 +57,8 @@ class Publisher:
         self._tree = tree
         self._flushers = flushers
         self._intent = repository.state / "intent"
-        self._behind = repository.state / "behind"
         self.index = GitIndex(repository.git_dir, repository.scratch)
+        self._behind = Behind(repository, self.index, tree)
         self._index_lock = repository.git_dir / "index.lock"
 
     @property
@@ -200,6 +201,12 @@ class Publisher:
             repository.refs.log(intent.ref, intent.old, tip, repository.person.signature(), "write")
             self._finish(stage, work)
 
+    def recover_by_lock(self) -> None:
+        """For when herdbook's folder was deleted: our `index.lock` is a copy of the intent."""
+        if self._holds_index() and not self.unfinished:
+            os.link(self._index_lock, self._intent)
+            self.recover()
+
     def _recover_unknown(self, intent: bytes) -> None:
         """A damaged intent no longer tells which files are behind, but git's index still does."""
         repository, index = self._repository, self.index.read()
@@ -212,7 +219,7 @@ class Publisher:
         differing = {p: oid for p, oid in differing.items() if oid != committed.get(p)}
         with Stage(repository.scratch, self._flushers) as stage:
             if read_if_present(self._index_lock) == intent != b"":
-                self._note_behind(stage, self.left_behind() | differing)
+                self._behind.write(stage, self.left_behind() | differing)
                 stage.flush_names()
                 self._index_lock.unlink()
         self._release()
@@ -232,7 +239,7 @@ class Publisher:
         with Stage(repository.scratch, self._flushers) as stage:
             still = _Work(self, converter, stage, (tree, tree), moves, []).checkout.apply()
             stage.flush_names()
-            self._note_behind(stage, still)
+            self._behind.write(stage, still)
             stage.flush_names()
         if head and (done := behind.keys() - still.keys()):
             # For git's index, which has yet to learn that these files are as it says.
@@ -240,24 +247,12 @@ class Publisher:
 
     def left_behind(self) -> dict[str, str | None]:
         """The files that a pull could not change, with the blob that each is based on."""
-        with suppress(ValueError, IsADirectoryError):
-            data = read_if_present(self._behind)
-            return msgspec.json.decode(data, type=dict[str, str | None]) if data else {}
-        return {}
-
-    def _note_behind(self, stage: Stage, behind: dict[str, str | None]) -> None:
-        if behind == self.left_behind():
-            return
-        stage.flush_names()
-        if behind:
-            stage.place(stage.add(msgspec.json.encode(behind)), self._behind)
-        else:
-            stage.remove(self._behind)
+        return self._behind.read()
 
     def _finish(self, stage: Stage, work: "_Work") -> None:
-        behind = work.checkout.apply()
         others = {p: oid for p, oid in self.left_behind().items() if p not in work.moves}
-        self._note_behind(stage, others | behind)
+        behind = work.checkout.apply()
+        self._behind.write(stage, others | behind)
         stage.place(work.stage_index(), self.index.path)
         stage.flush_names()
         self._release()

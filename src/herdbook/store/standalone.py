@@ -125,6 +125,7 @@ class StandaloneStore(Store):
         setups.check_format(self.root, repo.settings)
         repo.check_idle()
         if not repo.adopted:
+            self.publisher.recover_by_lock()
             if synced := self.synced():
                 repo.refs.set(SYNCED, synced, self.scratch)
             repo.adopt()
@@ -270,7 +271,8 @@ class StandaloneStore(Store):
             if len(edits.vanished) > MAX_SILENT_DELETES and not allow_deletes:
                 raise NeedsHumanError(
                     f"{len(edits.vanished)} files have disappeared from {self.root}. If that is "
-                    "meant, run `herdbook sync --allow-deletes`; if not, `git restore .` there.",
+                    "meant, run `herdbook sync --allow-deletes`. If not, this brings them back "
+                    f"there, and leaves your edits alone: `{hand_edits.RESTORE_MISSING}`.",
                     paths=edits.vanished[:MAX_SILENT_DELETES],
                 )
             if edits.files:

@@ -36,6 +36,7 @@ _LOCAL_DISK = _any_of(
     "bad object",
     "^fatal: not a git repository",
 )
+_PACKED_REFS = re.compile(r"(?:unexpected|unterminated) line in (.*?packed-refs)")
 _CONFIGURATION = _any_of(
     r"bad (\w+ )?config (line|value|variable)", "unable to parse command-line config"
 )
@@ -243,6 +244,8 @@ def explain(stderr: str, url: str, token: str | None) -> HerdbookError:
         return StorageError(
             f"git cannot read its configuration ({cause}). Mend it, then run `herdbook sync`."
         )
+    if damaged := _PACKED_REFS.search(own_words):
+        return _packed_refs(Path(damaged[1]), where)
     if _LOCAL_DISK.search(own_words):
         return StorageError(
             f"The vault's own repository failed ({cause}). "
@@ -288,6 +291,19 @@ def explain_refusal(summary: str, stderr: str, url: str, token: str | None) -> H
             "The next sync tries again, or run `herdbook sync`."
         )
     return _rejected(where, cause)
+
+
+def _packed_refs(path: Path, where: str) -> StorageError:
+    if not path.is_absolute():  # As the far end names its own.
+        return StorageError(
+            f"The file packed-refs in {where} is damaged. Have it mended there, then run "
+            "`herdbook sync`. The commits are safe here."
+        )
+    move = shlex.join(["mv", str(path), f"{path}.damaged"])
+    return StorageError(
+        f"{path} is damaged. Run `{move}`, then `herdbook sync`, which finds the vault's branch "
+        "again. Tags and other branches that it listed have to be made anew."
+    )
 
 
 def _offline(where: str, cause: str) -> OfflineError:
