@@ -55,7 +55,7 @@ async function serve(line) {
   const shown = [];
   const show = (version, how) => (shown.push([version, how]), version.memory);
   try {
-    const result = await METHODS.get(method)({ ...connection, bases: connection.seen.bases(), show }, params ?? {});
+    const result = await METHODS.get(method)({ ...connection, bases: connection.seen.bases(), latest: connection.seen.latest(), show }, params ?? {});
     send({ id, result });
     for (const [version, how] of shown) connection.seen.note(version, how);
   } catch (error) {

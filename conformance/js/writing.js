@@ -63,9 +63,9 @@ export function write(call, { type, name, body, profile: given, ...rest }) {
   });
 }
 
-function appended(body, text) {
+function appended(body, text, last) {
   if (!text || !body) return text ?? body;
-  const repeated = body.endsWith(text) && /(^|\n|[.!?][ \t]+|[。！？])$/.test(body.slice(0, -text.length).slice(-80));
+  const repeated = text === last && body.endsWith(`\n${text}`);
   return repeated ? body : `${body}\n${text}`;
 }
 
@@ -103,15 +103,21 @@ export function update(call, { id, base_revision, strict, resolve, append, add_t
     if (fields.body && !base_revision && looksStale(call, base, fields.body)) {
       throw conflict(call, current, "The body seems to come from an older version.", ["body"]);
     }
-    const start = merged ? base : current;
+    const listed = !base_revision && call.latest.get(current.id);
+    const named = Object.keys(fields).filter((key) => key !== "body");
+    const shown = listed && listed !== base && edited(base, Object.fromEntries(named.map((key) => [key, listed.memory[key] ?? null])));
+    const start = merged ? shown || base : current;
     const { result, disputed } = mergeMemory(start, current, edited(start, fields));
     if (disputed.length) throw conflict(call, current, `Someone else changed ${disputed.join(", ")}.`, disputed);
+    const passedOver = named.filter((key) => !Array.isArray(fields[key]) && !sameValue(edited(result, { [key]: fields[key] }).memory[key], result.memory[key]));
+    if (passedOver.length) throw conflict(call, current, `Someone else changed ${passedOver.join(", ")}.`, passedOver);
 
     const tags = [...new Set([...result.memory.tags, ...(add_tags ?? [])])].filter((tag) => !remove_tags?.includes(tag));
-    let next = edited(result, { tags, body: appended(result.document.body, append) });
+    let next = edited(result, { tags, body: appended(result.document.body, append, !strict && call.seen.appends.get(current.id)) });
     next = sameValue(content(next), content(current)) ? current : edited(next, { updated_at: new Date() });
     const settled = recordPaths(call, current.id, resolve);
     if (!sameVersion(next, current) || settled.length) await commit(call, tip, { action: "update", from: current, to: next, settled });
+    if (append) call.seen.appends.set(current.id, append);
     const removed_lines = missingLines(current.document.body, next.document.body);
     return { memory: call.show(next, "full"), merged, removed_lines, previous_revision: current.revision };
   });

@@ -89,11 +89,13 @@ class Connection:
     async def run(self, work: Callable[[*Args], T], *args: *Args) -> T:
         return await _call(lambda: work(*args), self._readers)
 
-    async def change(self, actor: Actor, step: Step[R]) -> R:
-        return (await self.change_all(actor, [step]))[0]
+    async def change(self, actor: Actor, step: Step[R], request_id: str | None = None) -> R:
+        return (await self.change_all(actor, [step], request_id))[0]
 
-    async def change_all(self, actor: Actor, all: list[Step[R]]) -> list[R]:
-        return await self.write(partial(write_path.run, actor, all))
+    async def change_all(
+        self, actor: Actor, all: list[Step[R]], request_id: str | None = None
+    ) -> list[R]:
+        return await self.write(partial(write_path.run, actor, all, request_id))
 
     async def write(self, work: Callable[[], T]) -> T:
         """Cancelling ends a wait, but a publish that has begun always ends."""

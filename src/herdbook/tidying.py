@@ -4,8 +4,8 @@ from msgspec.structs import replace
 
 from herdbook.model.errors import HerdbookError
 from herdbook.model.text import counted
-from herdbook.operations import tidying
-from herdbook.operations.forgetting import Forgotten, Listed, Selection
+from herdbook.operations import requests, tidying
+from herdbook.operations.forgetting import AllListed, Forgotten, Selection
 from herdbook.vault import Vault
 
 
@@ -14,17 +14,24 @@ async def findings(vault: Vault, profile: str | None) -> tidying.Findings:
 
 
 async def forget(
-    vault: Vault, selection: Selection, reason: str | None, *, dry_run: bool
+    vault: Vault,
+    selection: Selection,
+    reason: str | None,
+    *,
+    dry_run: bool,
+    request_id: str | None = None,
 ) -> Forgotten:
     """One commit for each vault. A memory that changed since it was listed stops its vault's."""
     connection, actor = vault._connection, vault._actor
     listed = await connection.run(selection.among, actor)
     result = Forgotten(memories=[], dry_run=dry_run, warnings=listed.warnings)
-    for book, memories in listed.each:
-        steps = [Listed(book, memory, reason) for memory in memories]
-        if steps and not dry_run:
+    steps = [AllListed(book, memories, selection, reason) for book, memories in listed.each]
+    if steps and not dry_run and (call := requests.request(request_id, steps[0].asked)):
+        await connection.run(lambda: requests.earlier(actor.books(), call))  # It may refuse.
+    for step, (book, memories) in zip(steps, listed.each, strict=True):
+        if (memories or request_id) and not dry_run:
             try:
-                last = (await connection.change_all(actor, [*steps]))[-1]
+                last = await connection.change(actor, step, request_id)
             except HerdbookError as error:
                 if not result.memories:
                     raise
@@ -32,6 +39,7 @@ async def forget(
                 message = f"Forgot {done}, but none in {book.store.root}: {error.message}"
                 forgotten = [memory.id for memory in result.memories]
                 raise type(error)(message, **error.details, forgotten=forgotten) from error
+            memories = last.memories
             result = replace(
                 result,
                 warnings=[*result.warnings, *last.warnings],

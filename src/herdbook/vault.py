@@ -26,8 +26,9 @@ from herdbook.model.results import (
     UpdateResult,
     WriteResult,
 )
-from herdbook.operations import reads, searching, settling, sharing, undoing, writes
+from herdbook.operations import reads, requests, searching, settling, sharing, undoing, writes
 from herdbook.operations.actor import Actor, is_profile_name
+from herdbook.operations.senders import Sender
 from herdbook.reader import Reader
 from herdbook.receipts import doctor
 from herdbook.tasks import stoppable
@@ -66,6 +67,10 @@ class Vault(Reader):
     """A handle on an open vault. Get one from `open_vault`; any number of tasks may share it.
 
     Every method may raise a `HerdbookError`. An `id` may be shortened to a unique prefix.
+
+    Every method that writes takes a `request_id` of up to 128 characters. Calls with the same one
+    apply once and all get the first answer, for at least a day; with other arguments it raises
+    `InvalidError`.
     """
 
     def __init__(self, connection: Connection, actor: Actor, folder: str | None = None) -> None:
@@ -87,6 +92,12 @@ class Vault(Reader):
         actor = self._actor.derive(author, project, allow_secrets)
         return Vault(self._connection, actor, _folder(project) or self._folder)
 
+    def _sent_by(self, sender: Sender, author: str | None) -> "Vault":
+        """A view for a front that knows more of its caller than a name."""
+        view = self.view(author=author)
+        view._actor.sender = sender
+        return view
+
     async def write(
         self,
         *,
@@ -103,6 +114,7 @@ class Vault(Reader):
         supersedes: Sequence[str] = (),
         expires_at: str | date | None = None,
         share: bool = False,
+        request_id: str | None = None,
     ) -> WriteResult:
         """Commit a new memory. If an identical one is live, return that one.
 
@@ -124,7 +136,7 @@ class Vault(Reader):
             supersedes=supersedes,
             expires_at=expires_at,
         )
-        return await self._connection.change(self._actor, step)
+        return await self._connection.change(self._actor, step, request_id)
 
     async def update(
         self,
@@ -148,12 +160,14 @@ class Vault(Reader):
         base_revision: str | None = None,
         strict: bool = False,
         resolve: Sequence[str] = (),
+        request_id: str | None = None,
     ) -> UpdateResult:
         """Change a memory. None clears an optional field.
 
         With `base_revision`, changes made since that revision are merged in, and a contradiction
         raises `ConflictError`; `strict` raises for any change since. Without it, the base is the
-        current version. `resolve` closes the conflict records with these revisions.
+        current version, and `strict` only warns. `resolve` closes the conflict records with these
+        revisions.
         """
         step = writes.Update(
             id,
@@ -176,7 +190,7 @@ class Vault(Reader):
             supersedes=supersedes,
             expires_at=expires_at,
         )
-        return await self._connection.change(self._actor, step)
+        return await self._connection.change(self._actor, step, request_id)
 
     async def delete(
         self,
@@ -185,10 +199,11 @@ class Vault(Reader):
         reason: str | None = None,
         base_revision: str | None = None,
         resolve: Sequence[str] = (),
+        request_id: str | None = None,
     ) -> DeleteResult:
         """Forget a memory: it moves to the archive. A stale base raises `ConflictError`."""
         step = writes.Delete(id, reason=reason, base_revision=base_revision, resolve=resolve)
-        return await self._connection.change(self._actor, step)
+        return await self._connection.change(self._actor, step, request_id)
 
     async def resolve(
         self,
@@ -197,6 +212,7 @@ class Vault(Reader):
         keep: Literal["current", "other"] | None = None,
         body: str | None = None,
         revisions: Sequence[str] = (),
+        request_id: str | None = None,
     ) -> ResolveResult:
         """Settle a memory's conflicts (all, or those with these `revisions`) by a side or a `body`.
 
@@ -204,10 +220,10 @@ class Vault(Reader):
         `keep="other"` raises `ConflictError`.
         """
         step = settling.Resolve(id, keep, body, revisions)
-        return await self._connection.change(self._actor, step)
+        return await self._connection.change(self._actor, step, request_id)
 
     @asynccontextmanager
-    async def batch(self) -> AsyncIterator[Batch]:
+    async def batch(self, *, request_id: str | None = None) -> AsyncIterator[Batch]:
         """Collect changes to one vault. At the end of the block all become one commit, or none."""
         batch = Batch()
         try:
@@ -215,24 +231,33 @@ class Vault(Reader):
         finally:
             steps = batch._close()
         if steps:
-            batch.results = await self._connection.change_all(self._actor, steps)
+            batch.results = await self._connection.change_all(self._actor, steps, request_id)
 
     async def source(self, id: str) -> Source:
         """A memory's whole file, to change and hand to `edit`."""
         return await self._connection.run(reads.source, self._actor, id)
 
-    async def edit(self, id: str, text: str, *, base_revision: str) -> UpdateResult:
+    async def edit(
+        self, id: str, text: str, *, base_revision: str, request_id: str | None = None
+    ) -> UpdateResult:
         """Replace a memory's whole file, merging as `update` does."""
-        return await self._connection.change(self._actor, undoing.Rewrite(id, text, base_revision))
+        step = undoing.Rewrite(id, text, base_revision)
+        return await self._connection.change(self._actor, step, request_id)
 
     async def restore(
-        self, id: str, revision: str | None = None, *, evidence: Sequence[str] | None = None
+        self,
+        id: str,
+        revision: str | None = None,
+        *,
+        evidence: Sequence[str] | None = None,
+        request_id: str | None = None,
     ) -> UpdateResult:
         """Bring back a forgotten or deleted memory, or make an earlier `revision` current.
 
         `evidence` replaces its receipts, which also mends a dead memory.
         """
-        return await self._connection.change(self._actor, undoing.Restore(id, revision, evidence))
+        step = undoing.Restore(id, revision, evidence)
+        return await self._connection.change(self._actor, step, request_id)
 
     async def undo(
         self,
@@ -241,6 +266,7 @@ class Vault(Reader):
         author: str | None = None,
         since: str | date | None = None,
         dry_run: bool = False,
+        request_id: str | None = None,
     ) -> UndoResult:
         """Take back changes in a new commit, keeping what was changed after them.
 
@@ -249,7 +275,7 @@ class Vault(Reader):
         all of that author's changes are taken back, and such ones are skipped.
         """
         step = undoing.Undo(change, author, since, dry_run)
-        return await self._connection.change(self._actor, step)
+        return await self._connection.change(self._actor, step, None if dry_run else request_id)
 
     async def session_note(
         self,
@@ -265,6 +291,7 @@ class Vault(Reader):
         done_items: Sequence[str] = (),
         tags: Sequence[str] = (),
         summary: str | None = None,
+        request_id: str | None = None,
     ) -> NoteResult:
         """Add to a session's file in `.claude-sessions`. Each decision becomes a memory.
 
@@ -287,8 +314,11 @@ class Vault(Reader):
             "tags": tags,
             "summary": summary,
         }
-        own_id = self._connection.session_id
-        return await self._connection.write(partial(note, self._actor, self._folder, own_id, given))
+        call = requests.request(request_id, "note", given)
+        work = partial(note, start=self._folder, own_id=self._connection.session_id, given=given)
+        return await self._connection.write(
+            partial(requests.once, self._actor, call, NoteResult, work)
+        )
 
     async def sync(
         self,
@@ -319,9 +349,12 @@ class Vault(Reader):
         book = await self._connection.run(self._actor.shared)
         return book.store.root if book else None
 
-    async def share(self, id: str) -> WriteResult:
+    async def share(self, id: str, *, request_id: str | None = None) -> WriteResult:
         """Move a memory from the standalone vault to the project's, under the same id."""
-        return await self._connection.write(partial(sharing.share, self._actor, id))
+        call, work = requests.request(request_id, "share", id), partial(sharing.share, id=id)
+        return await self._connection.write(
+            partial(requests.once, self._actor, call, WriteResult, work)
+        )
 
     async def compile(self, *, check: bool = False, budget: int | None = None) -> CompileResult:
         """Write the project vault into AGENTS.md and its kin. With `check`, only compare."""
@@ -335,9 +368,10 @@ class Vault(Reader):
         fix: bool = False,
         commands: Literal["approved", "all", "none"] | None = None,
         half_life_days: float | None = None,
+        request_id: str | None = None,
     ) -> DoctorResult:
         """Check the receipts. `commands="all"` runs unapproved ones: a person's decision."""
-        request = doctor.Request(ci, base, fix, commands, half_life_days)
+        request = doctor.Request(ci, base, fix, commands, half_life_days, request_id)
         try:
             return await stoppable(partial(doctor.examine, self._actor, request))
         finally:

@@ -94,13 +94,13 @@ async def test_neither_a_conflict_nor_an_old_revision_moves_the_base(agent, vaul
 
 
 @pytest.mark.parametrize(("tool", "arguments"), [("list", {}), ("search", {"query": "port"})])
-async def test_the_first_listing_is_the_base_until_a_read(agent, vault, tool, arguments):
+async def test_a_later_listing_is_a_base_only_for_what_it_shows(agent, vault, tool, arguments):
     id = (await note(vault, tags=["a"])).id
     await agent.does(tool, **arguments)
     await vault.update(id, add_tags=["b"])
     await agent.does(tool, **arguments)
     await agent.conflicts("delete", id=id[:9])
-    assert (await agent.does("update", id=id, tags=["c"]))["memory"]["tags"] == ["b", "c"]
+    assert (await agent.does("update", id=id, tags=["c"]))["memory"]["tags"] == ["c"]
     await agent.does("delete", id=id)
     assert (await agent.send("update", id=id, body="Late."))["error"]["code"] == "not_found"
 

@@ -25,6 +25,7 @@ class Invocation:
     author: str | None = None
     no_sync: bool = False
     allow_secrets: bool = False
+    request_id: str | None = None
 
     @staticmethod
     def of(ctx: click.Context) -> "Invocation":
@@ -107,6 +108,11 @@ def author_option(command: F) -> F:
 def allow_secrets_option(command: F) -> F:
     text = "Commit text that looks like a credential."
     return _shared("--allow-secrets", is_flag=True, help=text)(command)
+
+
+def request_id_option(command: F) -> F:
+    text = "Run again with the same id, the command applies once and answers as before."
+    return _shared("--request-id", metavar="ID", help=text)(command)
 
 
 def no_sync_option(command: F) -> F:

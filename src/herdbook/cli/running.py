@@ -23,6 +23,7 @@ from herdbook.cli.invocation import (
     author_option,
     common_options,
     no_sync_option,
+    request_id_option,
 )
 from herdbook.cli.output import Block
 from herdbook.cli.waiting import Waiting
@@ -87,7 +88,7 @@ def writes_as_person(handler: WriteHandler) -> Callable[..., None]:
         finally:
             _conclude(call, result)
 
-    return no_sync_option(allow_secrets_option(with_vault(write_then_sync)))
+    return no_sync_option(allow_secrets_option(request_id_option(with_vault(write_then_sync))))
 
 
 def _approve_typed(call: Invocation, evidence: Iterable[str]) -> None:

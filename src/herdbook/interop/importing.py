@@ -151,9 +151,9 @@ def _consider(plan: Plan, where: str, version: Version, present: dict[str, set[s
     return None
 
 
-def commit(plan: Plan) -> ImportResult:
+def commit(plan: Plan, actor: Actor) -> ImportResult:
     """One commit for each vault."""
-    actor, places = plan.request.actor, plan.places()
+    places = plan.places()
     if plan.in_place:
         actor = actor.derive(None, plan.in_place.root.parent)
     last = ChangeResult()

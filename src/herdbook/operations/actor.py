@@ -13,9 +13,11 @@ from herdbook.model.errors import InvalidError, NotFoundError
 from herdbook.model.memory import MAX_NAME, MAX_PROFILE, Summary
 from herdbook.model.text import folded
 from herdbook.operations.book import Book, Home, locate
+from herdbook.operations.senders import Sender
 from herdbook.project import Project, detect
 from herdbook.store import workplace
 from herdbook.store.base import Store
+from herdbook.store.requests import Record
 from herdbook.store.workplace import Workplace
 
 Where = str | os.PathLike[str] | None
@@ -29,6 +31,9 @@ class Actor:
         self.home = home
         self.author = arguments.optional("author", author, MAX_NAME)
         self.allow_secrets = False
+        self.sender = Sender()
+        # The call of several changes that this actor is making, if it has a request id.
+        self.part_of: Record | None = None
         self._find = find
 
     @classmethod
@@ -42,6 +47,7 @@ class Actor:
         actor = Actor(self.home, author or self.author, find)
         allowed = self.allow_secrets if allow_secrets is None else allow_secrets
         actor.allow_secrets = arguments.flag("allow_secrets", allowed)
+        actor.sender, actor.part_of = self.sender, self.part_of
         return actor
 
     @property

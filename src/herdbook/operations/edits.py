@@ -50,7 +50,7 @@ def additions(
 ) -> dict[str, Any]:
     """The values that changes which need no base give to `memory`."""
     values: dict[str, Any] = {}
-    if append and not _ends_with(memory.body, append):
+    if append:
         values["body"] = arguments.body("body", f"{memory.body}\n{append}")
     if add_tags or remove_tags:
         known, unwanted = (set(map(folded, tags)) for tags in (memory.tags, remove_tags))
@@ -60,12 +60,6 @@ def additions(
         tags += [tag for tag in add_tags if folded(tag) not in known and tag not in remove_tags]
         values["tags"] = arguments.tags("tags", tags) if len(tags) > len(memory.tags) else tags
     return values
-
-
-def _ends_with(body: str, text: str) -> bool:
-    # Whole lines or sentences only: "run tests" does not end "Never run tests".
-    before = body.removesuffix(text)
-    return body.endswith(text) and (not before or before.endswith(("\n", ". ", "! ", "? ")))
 
 
 def stamped(version: Version) -> Version:

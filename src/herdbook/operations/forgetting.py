@@ -1,18 +1,21 @@
 """Forget the memories that match a filter."""
 
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 
-from herdbook.model import arguments
+from herdbook.model import arguments, fields
 from herdbook.model.errors import InvalidError
-from herdbook.model.memory import MAX_NAME, Summary
+from herdbook.model.memory import MAX_NAME, Summary, summary_of
 from herdbook.model.results import ChangeResult
 from herdbook.model.text import folded
 from herdbook.operations import writes
 from herdbook.operations.actor import Actor
 from herdbook.operations.book import Book
 from herdbook.operations.collection import Answers, Wanted, ask
+from herdbook.operations.requests import Past
+from herdbook.operations.write_path import Step
 from herdbook.search import queries
 from herdbook.store.base import Store
+from herdbook.store.draft import Draft
 
 
 class Forgotten(ChangeResult, frozen=True, kw_only=True, omit_defaults=True):
@@ -61,3 +64,30 @@ class Listed(writes.Delete):
 
     def prepare(self, actor: Actor) -> Book[Store]:
         return self._book
+
+
+class AllListed(Step[Forgotten]):
+    """One vault's share of a selection."""
+
+    answer = Forgotten
+
+    def __init__(
+        self, book: Book[Store], memories: list[Summary], selection: Selection, reason: str | None
+    ) -> None:
+        self._book, self._memories = book, memories
+        self._steps = [Listed(book, memory, reason) for memory in memories]
+        self.asked = ("forget", asdict(selection), reason)
+
+    def books(self, actor: Actor) -> list[Book[Store]]:
+        return [self._book]
+
+    def prepare(self, actor: Actor) -> Book[Store]:
+        return self._book
+
+    def apply(self, book: Book[Store], draft: Draft) -> Forgotten:
+        warnings = [text for step in self._steps for text in step.apply(book, draft).warnings]
+        return Forgotten(memories=self._memories, dry_run=False, warnings=warnings)
+
+    def recall(self, past: Past) -> Forgotten:
+        gone = (fields.memory_in(touch.before, past.store.label) for touch in past.touches)
+        return Forgotten(memories=[summary_of(memory) for memory in gone if memory], dry_run=False)

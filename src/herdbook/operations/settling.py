@@ -11,6 +11,7 @@ from herdbook.model.settlement import Dispute
 from herdbook.operations import edits, reads
 from herdbook.operations.actor import Actor
 from herdbook.operations.book import Book, not_found
+from herdbook.operations.requests import Past
 from herdbook.operations.write_path import Step
 from herdbook.store import disputes
 from herdbook.store.base import Store
@@ -44,6 +45,8 @@ def close(store: Store, draft: Draft, id: str, revisions: Sequence[str]) -> None
 
 
 class Resolve(Step[ResolveResult]):
+    answer = ResolveResult
+
     def __init__(
         self, id: str, keep: str | None, body: str | None, revisions: Sequence[str]
     ) -> None:
@@ -54,6 +57,14 @@ class Resolve(Step[ResolveResult]):
         self._take = not body and arguments.choice("keep", keep, ("current", "other")) == "other"
         self._revisions = arguments.revisions("revisions", revisions)
         self._disputes: dict[str, Dispute | None] = {}
+        self.asked = ("resolve", id, self._take, self._body, self._revisions)
+
+    def recall(self, past: Past) -> ResolveResult:
+        if (touch := past.touch(self._id)) is None:
+            raise past.untold()
+        closed = {record[1] for path in touch.closed if (record := records.identify(path))}
+        memory = fields.memory_in(touch.after, past.store.label)
+        return ResolveResult(id=touch.id, resolved=sorted(closed), memory=memory)
 
     def prepare(self, actor: Actor) -> Book[Store]:
         book, self._id = reads.disputed(actor, self._id)

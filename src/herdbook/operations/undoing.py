@@ -14,6 +14,7 @@ from herdbook.operations import edits, evidence, history, reads
 from herdbook.operations.actor import Actor
 from herdbook.operations.book import Book
 from herdbook.operations.history import Selection
+from herdbook.operations.requests import Past
 from herdbook.operations.write_path import Step
 from herdbook.operations.writes import Revision, outcome
 from herdbook.store import commits, log
@@ -45,12 +46,18 @@ def _shown(store: Store, id: str, revision: str) -> Version:
 
 
 class Restore(Step[UpdateResult]):
+    answer = UpdateResult
+
     def __init__(self, id: str, revision: str | None, evidence: object = None) -> None:
         self._id = arguments.memory_id("id", id)
         self._values = {} if evidence is None else arguments.memory_fields({"evidence": evidence})
         self._revision = revision
         self.rechecks = bool(self._values)
         self._wanted: Version | None = None
+        self.asked = ("restore", self._id, revision, {**self._values})
+
+    def recall(self, past: Past) -> UpdateResult:
+        return outcome(past.store, *past.versions(self._id), merged=False)
 
     def prepare(self, actor: Actor) -> Book[Store]:
         book = self._find(actor)
@@ -98,6 +105,7 @@ class Rewrite(Revision):
         super().__init__(id, arguments.revision("base_revision", base_revision), ())
         self._data = arguments.text("text", text, MAX_FILE_BYTES).encode()
         self._admitted: dict[str, Any] = {}
+        self.asked = ("edit", self._id, self._base, text)
 
     def prepare(self, actor: Actor) -> Book[Store]:
         book = super().prepare(actor)
@@ -111,14 +119,16 @@ class Rewrite(Revision):
             self._admitted = {k: values[k] for k in ("evidence", "supersedes") if k in values}
         return book
 
-    def _incoming(self, base: Version) -> Version:
+    def _revised(self, store: Store, draft: Draft, base: Version, current: Version) -> UpdateResult:
         now = fields.load(Version(base.path, self._data))[1]
-        return edits.changed(
-            Version(layout.live_path(now.type, now.id), self._data), self._admitted
-        )
+        typed = Version(layout.live_path(now.type, now.id), self._data)
+        merged = self._merged(store, base, current, edits.changed(typed, self._admitted))
+        return self._put(store, draft, current, merged, ())
 
 
 class Undo(Step[UndoResult]):
+    answer = UndoResult
+
     def __init__(self, change: str | None, author: object, since: object, dry_run: bool) -> None:
         self._change = arguments.optional("change", change, 100)
         self._selection = Selection.of(None, author, since)
@@ -126,6 +136,13 @@ class Undo(Step[UndoResult]):
         self._many = self._selection != Selection()
         if self._many and (self._change or not self._selection.author or not self._selection.since):
             raise InvalidError("Name one change, or give both `author` and `since`.")
+        self.asked = ("undo", self._change, author, since)
+
+    def recall(self, past: Past) -> UndoResult:
+        # The commit does not name the changes that it took back, so its own stand for them.
+        undone = [history.describe(touch) for touch in past.touches]
+        warning = "This was undone before. `undone` lists what the undoing itself changed."
+        return UndoResult(undone=undone, skipped=[], dry_run=False, warnings=[warning])
 
     def prepare(self, actor: Actor) -> Book[Store]:
         book = self._vault(actor)

@@ -10,21 +10,24 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any, Generic, TypeVar
 
+import msgspec
 from msgspec.structs import replace
 
 from herdbook import compiling, deadline
 from herdbook.model import fields
-from herdbook.model.errors import ConflictError, HerdbookError, InvalidError
+from herdbook.model.errors import ConflictError, HerdbookError, InvalidError, NotFoundError
 from herdbook.model.memory import Memory
 from herdbook.model.results import ChangeResult, UpdateResult
 from herdbook.model.text import counted
-from herdbook.operations import evidence, routing
+from herdbook.operations import evidence, requests, routing
 from herdbook.operations.actor import Actor
 from herdbook.operations.book import Book
+from herdbook.operations.requests import Past
 from herdbook.store import activity
 from herdbook.store.base import Store
 from herdbook.store.draft import Draft
 from herdbook.store.project import ProjectStore
+from herdbook.store.requests import Record
 from herdbook.store.standalone import StandaloneStore
 from herdbook.sync import state as sync_state
 
@@ -38,6 +41,17 @@ class Step(ABC, Generic[R]):
 
     # Whether the receipts are checked even if they stay the same.
     rechecks = False
+    # For a call with a request id: its name and arguments, and the type of its answer.
+    asked: tuple[object, ...]
+    answer: type[R]
+
+    def books(self, actor: Actor) -> list[Book[Store]]:
+        """The vaults in which an earlier copy of the call may have been applied."""
+        return actor.books()
+
+    def recall(self, past: Past) -> R:
+        """The answer of the earlier copy that made this commit."""
+        raise past.untold()
 
     @abstractmethod
     def prepare(self, actor: Actor) -> Book[Store]:
@@ -47,39 +61,88 @@ class Step(ABC, Generic[R]):
     def apply(self, book: Book[Store], draft: Draft) -> R:
         """Put the change in the draft. This may run again, on a fresh one."""
 
-    def finish(self, book: Book[Store], result: R) -> R:
+    def finish(self, actor: Actor, book: Book[Store], result: R) -> R:
         """Add to the reply what others need not wait for."""
         return result
 
 
-def run(actor: Actor, steps: Sequence[Step[R]]) -> list[R]:
+class _Repeated(Exception):
+    """Under the lock, another copy of the call turned out to have been quicker."""
+
+
+def run(actor: Actor, steps: Sequence[Step[R]], request_id: str | None = None) -> list[R]:
     """Publish the steps as one commit, or raise and change nothing."""
+    call = None if request_id is None else requests.request(request_id, *(s.asked for s in steps))
     with deadline.within(deadline.CALL_S):
-        book, *others = {step.prepare(actor) for step in steps}
-        if others:
-            raise InvalidError(
-                "A batch changes one vault, and this one would change the project's and the "
-                "standalone one. Make it two batches."
-            )
-        results, draft = _publish(actor, book, steps)
-        # The change is made, so nothing from here on may turn the reply into a failure.
-        with suppress(HerdbookError, OSError):
-            results = [step.finish(book, one) for step, one in zip(steps, results, strict=True)]
-        notices = _notices(actor, book.store, draft)
-        results = _with_receipts(actor, book, draft, steps, results)
+        book, results = _once(actor, steps, call) if call else _apply(actor, steps, None)
     notice, stuck = _stuck(book.store)
-    if not (notices or notice):
-        return results
-    return [replace(one, warnings=[*one.warnings, *notices, *notice], **stuck) for one in results]
+    return [replace(r, warnings=[*r.warnings, *notice], **stuck) if notice else r for r in results]
 
 
-def _publish(actor: Actor, book: Book[Store], steps: Sequence[Step[R]]) -> tuple[list[R], Draft]:
+def _once(actor: Actor, steps: Sequence[Step[R]], call: Record) -> tuple[Book[Store], list[R]]:
+    if not (found := requests.earlier(steps[0].books(actor), call)):
+        try:
+            return _apply(actor, steps, call)
+        except (_Repeated, InvalidError, NotFoundError):
+            # What a quicker copy did may also have left this one nothing to prepare.
+            if not (found := requests.earlier(steps[0].books(actor), call)):
+                raise
+    book, record = found
+    actor.sender.answered_again()
+    if record.answer is None:
+        past = Past.of(book.store, record)
+        results = [step.recall(past) for step in steps]
+    else:
+        answers = zip(steps, msgspec.json.decode(record.answer), strict=True)
+        results = [msgspec.convert(answer, step.answer) for step, answer in answers]
+    return book, results if record.final else _finished(actor, book, steps, results)
+
+
+def _apply(
+    actor: Actor, steps: Sequence[Step[R]], call: Record | None
+) -> tuple[Book[Store], list[R]]:
+    book, *others = {step.prepare(actor) for step in steps}
+    if others:
+        raise InvalidError(
+            "A batch changes one vault, and this one would change the project's and the "
+            "standalone one. Make it two batches."
+        )
+    results, draft = _publish(actor, book, steps, call)
+    # The change is made, so nothing from here on may turn the reply into a failure.
+    results = _finished(actor, book, steps, results)
+    notices = _notices(actor, book.store, draft)
+    results = _with_receipts(actor, book, draft, steps, results)
+    if notices:
+        results = [replace(one, warnings=[*one.warnings, *notices]) for one in results]
+    if call:
+        with suppress(OSError):
+            book.store.requests.save(requests.answered(call, results, final=True))
+            book.store.requests.prune()
+    return book, results
+
+
+def _finished(
+    actor: Actor, book: Book[Store], steps: Sequence[Step[R]], results: list[R]
+) -> list[R]:
+    with suppress(HerdbookError, OSError):
+        return [step.finish(actor, book, one) for step, one in zip(steps, results, strict=True)]
+    return results
+
+
+def _publish(
+    actor: Actor, book: Book[Store], steps: Sequence[Step[R]], call: Record | None
+) -> tuple[list[R], Draft]:
     store = book.store
     if store.label == "project":
         _ = actor.project  # Finding it runs git, which must not happen under the lock.
 
     def build(draft: Draft) -> tuple[list[R], Draft]:
+        if call and requests.earlier([book], call):
+            raise _Repeated
+        draft.request = call or actor.part_of
         results = [step.apply(book, draft) for step in steps]
+        if call:
+            draft.request = requests.answered(call, results, final=False)
         for old, new in draft.changed.values():
             if old and new and not new.archived:
                 routing.check_stays(actor, book, fields.memory_in(old), fields.memory_in(new))

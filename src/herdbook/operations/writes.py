@@ -1,12 +1,14 @@
 """Write, update and delete."""
 
 from abc import abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from functools import partial
+from typing import Any
 
 from msgspec.structs import replace
 
-from herdbook.model import arguments, fields
+from herdbook.model import arguments, fields, layout
 from herdbook.model.errors import ConflictError, InvalidError
 from herdbook.model.fields import Version
 from herdbook.model.memory import MAX_REASON, Memory, fingerprint, mint_id
@@ -15,18 +17,32 @@ from herdbook.model.results import DeleteResult, UpdateResult, WriteResult
 from herdbook.operations import edits, evidence, reads, routing, searching, settling
 from herdbook.operations.actor import Actor
 from herdbook.operations.book import Book, Home, not_found
+from herdbook.operations.requests import Past
+from herdbook.operations.senders import Attempt, Implied
 from herdbook.operations.write_path import R, Step
 from herdbook.search.index import Sight
 from herdbook.search.queries import Filter
 from herdbook.store.base import Store
+from herdbook.store.conflicts import open_conflicts
 from herdbook.store.draft import Draft
+
+_UNCHECKED = "`strict` checked nothing, as there was no base. Pass the `base_revision` you read."
+_RESENT = (
+    "This update was applied before, so nothing was changed. To make it a second time, give it a "
+    "new `request_id`."
+)
 
 
 class Write(Step[WriteResult]):
+    answer = WriteResult
+
     def __init__(self, *, share: bool = False, **given: object) -> None:
         self._share = arguments.flag("share", share)
         self._values = arguments.memory_fields(given)
         self._warnings: list[str] = []
+        # A batch leaves out the defaults that `Vault.write` spells out.
+        said = {key: value for key, value in self._values.items() if value or key == "confidence"}
+        self.asked = ("write", self._share, {k: v for k, v in said.items() if v is not None})
 
     def prepare(self, actor: Actor) -> Book[Store]:
         asked = self._values.get("profile")
@@ -40,10 +56,6 @@ class Write(Step[WriteResult]):
         evidence.admit(actor, self._values, shared=not isinstance(place, Home))
         book: Book[Store] = place.ensure()
         self._id = mint_id()
-        nearby = Filter((None, *(actor.profiles_to_read(profile) or ())))
-        self._nearby = [
-            (b, nearby if b.store.label != "project" else Filter()) for b in actor.books()
-        ]
         if book.index.scan_is_due:
             book.index.look_ahead()  # Now, so that no scan happens under the lock.
         return book
@@ -61,9 +73,18 @@ class Write(Step[WriteResult]):
         draft.replace(None, version)
         return WriteResult(memory=memory, created=not twin, similar=[], warnings=self._warnings)
 
-    def finish(self, book: Book[Store], result: WriteResult) -> WriteResult:
+    def recall(self, past: Past) -> WriteResult:
+        made = (fields.memory_in(t.after, past.store.label) for t in past.touches if not t.before)
+        for memory in filter(None, made):
+            if (memory.name, memory.body) == (self._values["name"], self._values["body"]):
+                return WriteResult(memory=memory, created=True, similar=[])
+        raise past.untold()
+
+    def finish(self, actor: Actor, book: Book[Store], result: WriteResult) -> WriteResult:
         similar = []
-        for other, nearby in self._nearby:
+        in_scope = Filter((None, *(actor.profiles_to_read(result.memory.profile) or ())))
+        for other in actor.books():
+            nearby = Filter() if other.store.label == "project" else in_scope
             sees: Sight = "cached" if other is book else "files"
             similar += searching.similar_to(other, result.memory, nearby, sees)
         return replace(result, similar=similar)
@@ -91,6 +112,7 @@ class _Change(Step[R]):
 
     def prepare(self, actor: Actor) -> Book[Store]:
         book, self._id = actor.locate(self._id)
+        self._sender = actor.sender
         return book
 
     def _current(self, store: Store, draft: Draft) -> tuple[Version, Memory]:
@@ -110,13 +132,16 @@ class _Change(Step[R]):
 class Revision(_Change[UpdateResult]):
     """A new version that is made from a base, and merged with what happened since."""
 
+    answer = UpdateResult
     _strict = False
 
     @abstractmethod
-    def _incoming(self, base: Version) -> Version: ...
+    def _revised(self, store: Store, draft: Draft, base: Version, current: Version) -> UpdateResult:
+        """Make the new version, by `_merged`, and `_put` it."""
 
-    def _finished(self, merged: Version) -> Version:
-        return merged
+    def recall(self, past: Past) -> UpdateResult:
+        before, after = past.versions(self._id)
+        return outcome(past.store, before, after, merged=self._base not in (None, before.revision))
 
     def apply(self, book: Book[Store], draft: Draft) -> UpdateResult:
         store = book.store
@@ -134,22 +159,24 @@ class Revision(_Change[UpdateResult]):
         base = reads.version_at(store, current, self._base or current.revision)
         if base is None or (stale and self._strict):
             raise self._moved_on(base, before)
+        return self._revised(store, draft, edits.revived(base) if base.archived else base, current)
 
-        base = edits.revived(base) if base.archived else base
-        merged = merge(base, current, self._incoming(base))
+    def _merged(self, store: Store, base: Version, current: Version, incoming: Version) -> Version:
+        before, merged = fields.load(current, store.label)[1], merge(base, current, incoming)
         if merged.disputed or merged.version is None:
-            why = (
-                f"Someone else changed the same part of {before.id}: {', '.join(merged.disputed)}."
-            )
-            raise refusal(why, before, merged.disputed)
+            raise _contradicted(before, merged.disputed)
         _check_growth(before, fields.load(merged.version)[1])
-        new = self._finished(merged.version)
+        return merged.version
+
+    def _put(
+        self, store: Store, draft: Draft, current: Version, new: Version, resolve: Sequence[str]
+    ) -> UpdateResult:
         new = current if new == current else edits.stamped(new)
         draft.replace(current, new)
-        settling.close(store, draft, before.id, self._resolve)
-        result = outcome(store, current, new, merged=stale)
-        if result.changed or self._resolve:
-            draft.describe(f"update: {result.memory.name}", before.id)
+        settling.close(store, draft, self._id, resolve)
+        result = outcome(store, current, new, merged=self._base not in (None, current.revision))
+        if result.changed or resolve:
+            draft.describe(f"update: {result.memory.name}", self._id)
         return result
 
 
@@ -175,6 +202,9 @@ class Update(Revision):
         self.rechecks = "evidence" in self._values
         if not any((self._values, self._append, self._add_tags, self._remove_tags, self._resolve)):
             raise InvalidError("There is nothing to change. Give a field, `append` or `resolve`.")
+        self._implied = Implied()
+        additions = (self._append, self._add_tags, self._remove_tags, self._resolve)
+        self.asked = ("update", self._id, self._base, self._strict, {**self._values}, additions)
 
     def prepare(self, actor: Actor) -> Book[Store]:
         if "profile" in self._values:
@@ -184,15 +214,90 @@ class Update(Revision):
         if moved and book.store.label == "project":
             raise InvalidError(routing.ONLY_THIS_PROJECT)
         evidence.admit_change(actor, book, self._values, self._id)
+        if self._base is None:
+            self._implied = actor.sender.implied(
+                self._id, self._values, appends=bool(self._append), strict=self._strict
+            )
+            self._base = self._implied.base
         return book
 
-    def _incoming(self, base: Version) -> Version:
-        return edits.changed(base, self._values)
-
-    def _finished(self, merged: Version) -> Version:
+    def _revised(self, store: Store, draft: Draft, base: Version, current: Version) -> UpdateResult:
+        before = fields.load(current, store.label)[1]
+        if self._implied.objection:
+            raise refusal(self._implied.objection, before, self._implied.disputed)
+        base = self._as_listed(store, base, current)
+        values, append, resolve = dict(self._values), self._append, self._resolve
+        attempt = Attempt(
+            store=store,
+            draft=draft,
+            id=self._id,
+            current=current,
+            current_body=before.body,
+            base=self._base,
+            base_body=fields.load(base)[1].body,
+            body=values.get("body"),
+            append=append,
+            redo=partial(self._body_from, base),
+        )
+        # Only text can be doubled. A resend's other parts are applied, or refused, like any.
+        resent = not (self._strict or draft.request) and self._sender.resends(attempt)
+        if resent:
+            values.pop("body", None)
+            still_open = {conflict.revision for conflict in open_conflicts(store, self._id)}
+            append, resolve = None, [revision for revision in resolve if revision in still_open]
+        merged = self._merged(store, base, current, edits.changed(base, values))
         memory = fields.load(merged)[1]
-        added = edits.additions(memory, self._append, self._add_tags, self._remove_tags)
-        return edits.changed(merged, added)
+        added = edits.additions(memory, append, self._add_tags, self._remove_tags)
+        new = edits.changed(merged, added)
+        idle = new == current and not (resolve or resent)
+        if unmet := _unmet(values, fields.load(base)[1], memory, idle=idle):
+            raise _contradicted(before, unmet)
+        result = self._put(store, draft, current, new, resolve)
+        if (result.changed or resolve) and not resent:
+            self._sender.sends(attempt, draft.find(self._id) or current)
+        warnings = [_UNCHECKED] * (self._strict and self._base is None)
+        warnings += [_RESENT] * (resent and not result.changed and not resolve)
+        return replace(result, warnings=[*result.warnings, *warnings]) if warnings else result
+
+    def _as_listed(self, store: Store, base: Version, current: Version) -> Version:
+        """The base, with the values that a later list showed for the fields that are given."""
+        given = self._values.keys() - {"body"}
+        if not given or self._implied.listed in (None, self._base):
+            return base
+        listed = reads.version_at(store, current, self._implied.listed or "")
+        if listed is None:
+            raise self._moved_on(base, fields.load(current, store.label)[1])
+        return edits.changed(base, {key: getattr(fields.load(listed)[1], key) for key in given})
+
+    def _body_from(self, base: Version, other: Version) -> str | None:
+        """The body that this update would have made if `other` had been current."""
+        base = base if self._base else other
+        text = {key: value for key, value in self._values.items() if key == "body"}
+        merged = merge(base, other, edits.changed(base, text))
+        if merged.disputed or merged.version is None:
+            return None
+        return "\n".join(filter(None, (fields.load(merged.version)[1].body, self._append)))
+
+
+def _unmet(values: Mapping[str, Any], base: Memory, merged: Memory, *, idle: bool) -> list[str]:
+    """The given fields that the merge passed over, as they say what the base did.
+
+    A body or a list with others' additions still holds what was given, unless the call is `idle`:
+    then taking those out is all that it can have meant.
+    """
+    unmet = []
+    for key, value in values.items():
+        now = getattr(merged, key)
+        if value == getattr(base, key) and value != now:
+            parts = (value.split("\n"), now.split("\n")) if key == "body" else (value, now)
+            if not isinstance(parts[0], list) or idle or not set(parts[0]) <= set(parts[1]):
+                unmet.append(key)
+    return unmet
+
+
+def _contradicted(memory: Memory, disputed: Sequence[str]) -> ConflictError:
+    why = f"Someone else changed the same part of {memory.id}: {', '.join(disputed)}."
+    return refusal(why, memory, disputed)
 
 
 def refusal(why: str, memory: Memory, disputed: Sequence[str]) -> ConflictError:
@@ -224,6 +329,8 @@ def _check_growth(before: Memory, after: Memory) -> None:
 
 
 class Delete(_Change[DeleteResult]):
+    answer = DeleteResult
+
     def __init__(
         self,
         id: str,
@@ -234,6 +341,17 @@ class Delete(_Change[DeleteResult]):
     ) -> None:
         super().__init__(id, base_revision, resolve)
         self._reason = arguments.optional("reason", reason, MAX_REASON)
+        self.asked = ("delete", self._id, self._base, self._reason, self._resolve)
+
+    def prepare(self, actor: Actor) -> Book[Store]:
+        book = super().prepare(actor)
+        self._base = self._base or actor.sender.implied_for_delete(self._id)
+        return book
+
+    def recall(self, past: Past) -> DeleteResult:
+        before = past.versions(self._id)[0]
+        id = layout.id_at(before.path) or self._id
+        return DeleteResult(id=id, previous_revision=before.revision)
 
     def apply(self, book: Book[Store], draft: Draft) -> DeleteResult:
         store = book.store

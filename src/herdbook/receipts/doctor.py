@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from datetime import UTC, datetime
 from typing import get_args
 
@@ -16,7 +16,7 @@ from herdbook.model.errors import InvalidError
 from herdbook.model.health import VERDICTS, Check, DoctorResult, Finding, Mend
 from herdbook.model.memory import Summary
 from herdbook.model.text import counted
-from herdbook.operations import write_path, writes
+from herdbook.operations import requests, write_path, writes
 from herdbook.operations.actor import Actor
 from herdbook.receipts import ledger, survey
 from herdbook.receipts.checking import Commands, Outcome, check_all
@@ -37,11 +37,13 @@ class Request:
     fix: bool
     commands: str | None
     half_life_days: float | None
+    id: str | None = None
 
 
 def examine(actor: Actor, request: Request, stop: threading.Event) -> DoctorResult:
+    call = requests.request(request.id, "doctor", astuple(request)) if request.fix else None
     with storage_errors():
-        return _examine(actor, request, stop)
+        return requests.once(actor, call, DoctorResult, lambda one: _examine(one, request, stop))
 
 
 def _examine(actor: Actor, request: Request, stop: threading.Event) -> DoctorResult:

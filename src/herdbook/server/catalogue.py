@@ -6,7 +6,7 @@ from herdbook.model import health, results
 from herdbook.model import memory as limits
 from herdbook.server import checking, handlers, noting
 from herdbook.server.schemas import FLAG, TEXT, TEXTS, choice, integer, number, text
-from herdbook.server.tool import Parameter, Tool
+from herdbook.server.tool import REQUEST_ID, Parameter, Tool
 
 _ID = Parameter(TEXT, "The memory's id, such as mem_k3x9a0b1c2d4, or a unique prefix of it.")
 _BASE = Parameter(
@@ -79,6 +79,7 @@ _CATALOGUE = (
             "share": Parameter(
                 FLAG, "Put it in the project's `.memory/` folder, which the team commits."
             ),
+            "request_id": REQUEST_ID,
         },
         required=("name", "type", "body"),
         result=results.WriteResult,
@@ -187,6 +188,7 @@ _CATALOGUE = (
             "base_revision": _BASE,
             "strict": Parameter(FLAG, "Fail, instead of merging, if the memory has changed."),
             "resolve": _RESOLVE,
+            "request_id": REQUEST_ID,
         },
         required=("id",),
         result=results.UpdateResult,
@@ -210,6 +212,7 @@ _CATALOGUE = (
             "reason": Parameter(text(limits.MAX_REASON), "Why, for whoever looks for it later."),
             "base_revision": _BASE,
             "resolve": _RESOLVE,
+            "request_id": REQUEST_ID,
         },
         required=("id",),
         result=results.DeleteResult,
@@ -274,6 +277,7 @@ _CATALOGUE = (
                 "Which command receipts run. Default approved. `all` is a `needs_human` error "
                 "while any awaits approval.",
             ),
+            "request_id": REQUEST_ID,
         },
         result=health.DoctorResult,
         run=checking.doctor,

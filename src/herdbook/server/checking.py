@@ -18,7 +18,9 @@ async def doctor(call: Call) -> DoctorResult:
         )
     # Never "all": a command may arrive between the question above and the run.
     result = await call.vault.doctor(
-        fix=call.arguments.get("fix", False), commands="none" if commands == "none" else "approved"
+        fix=call.arguments.get("fix", False),
+        commands="none" if commands == "none" else "approved",
+        request_id=call.arguments.get("request_id"),
     )
     # The counts cover the rest, which would only fill the model's context.
     notable = [m for m in result.memories if any(c.status != "pass" or c.fix for c in m.checks)]

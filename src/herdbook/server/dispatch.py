@@ -16,6 +16,7 @@ from herdbook.server.catalogue import TOOLS
 from herdbook.server.holder import Holder
 from herdbook.server.resends import Resends
 from herdbook.server.revisions import Revisions
+from herdbook.server.sender import Client
 from herdbook.server.tool import Call
 
 
@@ -45,9 +46,10 @@ class Dispatcher:
                     f"{why} no tool `{one_line(name, 60)}`. Use one of {', '.join(self.tools)}."
                 )
             arguments = tool.accept(given)
-            vault = (await self._holder.vault()).view(author=author)
             revisions = Revisions() if self._shared else self._revisions
-            call = Call(vault, arguments, arrived, revisions, self._resends, self._shared, session)
+            connection = session if self._shared else ""
+            client = Client(arguments, arrived, revisions, self._resends, self._shared, connection)
+            call = Call((await self._holder.vault())._sent_by(client, author), arguments, client)
             # A transfer or a check of every receipt takes as long as it makes progress.
             waited = (time.monotonic_ns() - arrived) / 1e9
             with deadline.within(math.inf if tool.open_world else deadline.CALL_S - waited):

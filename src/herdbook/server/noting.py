@@ -1,22 +1,15 @@
 """The `session_note` tool."""
 
-import uuid
-
 from msgspec.structs import replace
 
 from herdbook.model.notes import CONFIDENCES, MAX_ITEMS, MAX_TEXT, NoteResult
 from herdbook.server.schemas import TEXT, TEXTS, Schema, choice
-from herdbook.server.tool import Call, Parameter, Tool
+from herdbook.server.tool import REQUEST_ID, Call, Parameter, Tool
 
 
 async def _note(call: Call) -> NoteResult:
-    given = call.arguments.get("session_id", "")
-    if not call.shared or not isinstance(given, str) or given.strip():
-        return await call.vault.session_note(**call.arguments)
-    # The vault's default id is one for the whole process. The transport's id stays out of files.
-    own = uuid.uuid5(uuid.NAMESPACE_OID, call.session) if call.session else uuid.uuid4()
-    result = await call.vault.session_note(**{**call.arguments, "session_id": str(own)})
-    if call.session:
+    result = await call.vault.session_note(**call.arguments)
+    if call.client.connection is not None or call.arguments.get("session_id", "").strip():
         return result
     advice = f"This began a new session. To add to it, pass session_id {result.session_id}."
     return replace(result, warnings=[*result.warnings, advice])
@@ -80,6 +73,7 @@ SESSION_NOTE = Tool(
         "done_items": Parameter(TEXTS, "This session's open items that are now done, as worded."),
         "tags": Parameter(TEXTS, "Topics of the session."),
         "summary": Parameter(TEXT, "One line on what was achieved. It replaces the last one."),
+        "request_id": REQUEST_ID,
     },
     result=NoteResult,
     run=_note,

@@ -15,11 +15,17 @@ def pieces(*texts: str | None) -> "array[int]":
 
 
 def written_from_earlier(
-    submitted: Sequence[int], latest: Sequence[int], earlier: Sequence[Sequence[int]]
+    submitted: Sequence[int],
+    latest: Sequence[int],
+    earlier: Sequence[Sequence[int]],
+    free: Sequence[int],
 ) -> bool:
-    """Whether `submitted` is strictly nearer to an earlier version, and drops text added since."""
+    """Whether `submitted` is strictly nearer to an earlier version, and drops text added since.
+
+    Dropping what is `free` does not count.
+    """
     new, last = Counter(submitted), Counter(latest)
-    dropped = last - new
+    dropped = last - new - Counter(free)
     if not dropped:
         return False
     distance = _distance(new, last)
@@ -28,10 +34,11 @@ def written_from_earlier(
     )
 
 
-def additions_stand(base: Sequence[int], submitted: Sequence[int], current: Sequence[int]) -> bool:
-    """Whether `current` has all that `submitted` added to `base`."""
-    new, now = Counter(submitted), Counter(current)
-    return all(now[piece] >= new[piece] for piece in new - Counter(base))
+def edits_stand(base: Sequence[int], submitted: Sequence[int], current: Sequence[int]) -> bool:
+    """Whether `current` has all that `submitted` added to `base`, and none of what it removed."""
+    old, new, now = Counter(base), Counter(submitted), Counter(current)
+    added = all(now[piece] >= new[piece] for piece in new - old)
+    return added and all(now[piece] <= new[piece] for piece in old - new)
 
 
 def _distance(one: Counter[int], other: Counter[int]) -> int:

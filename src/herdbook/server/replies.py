@@ -13,6 +13,19 @@ from herdbook.model.brevity import brief, brief_error
 from herdbook.model.errors import HerdbookError, StorageError
 from herdbook.model.results import Result
 
+# Past this, clients cut a reply or put it in a file.
+_MOST_TOKENS = 25_000
+
+
+def may_be_cut(result: Result) -> bool:
+    """A token is about four ASCII characters, or one of any other kind."""
+    try:
+        text = msgspec.json.encode(result).decode()
+    except UnicodeEncodeError:
+        text = json.dumps(msgspec.to_builtins(result), ensure_ascii=False)
+    plain = len(text.encode("ascii", "ignore"))
+    return plain / 4 + len(text) - plain > _MOST_TOKENS
+
 
 def success(result: Result) -> CallToolResult:
     return _reply(msgspec.to_builtins(brief(result)), is_error=False)

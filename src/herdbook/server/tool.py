@@ -9,11 +9,11 @@ import mcp_types
 import msgspec
 
 from herdbook.model.errors import InvalidError
+from herdbook.model.memory import MAX_REQUEST_ID
 from herdbook.model.results import Result
 from herdbook.model.text import one_line
-from herdbook.server.resends import Resends
-from herdbook.server.revisions import Revisions
-from herdbook.server.schemas import Schema, output_schema
+from herdbook.server.schemas import Schema, output_schema, text
+from herdbook.server.sender import Client
 from herdbook.vault import Vault
 
 _SCALARS: dict[str, type] = {"integer": int, "number": float, "boolean": bool}
@@ -21,18 +21,11 @@ _SCALARS: dict[str, type] = {"integer": int, "number": float, "boolean": bool}
 
 @dataclass(frozen=True, slots=True)
 class Call:
-    """`once_shown` runs only if the result goes to the client.
-
-    `shared` says that the server has several clients, and `session` tells this one from the rest.
-    """
+    """`once_shown` runs only if the result goes to the client."""
 
     vault: Vault
     arguments: dict[str, Any]
-    arrived: int
-    revisions: Revisions
-    resends: Resends
-    shared: bool = False
-    session: str | None = None
+    client: Client
     once_shown: list[Callable[[], None]] = field(default_factory=list)
 
 
@@ -56,6 +49,12 @@ class Parameter:
                 typed = value.strip().lower() if isinstance(value, str) else value
                 return msgspec.convert(typed, scalar, strict=False)
         return value
+
+
+REQUEST_ID = Parameter(
+    text(MAX_REQUEST_ID),
+    "A new random id for this call. Sent again with it, the call applies only once.",
+)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -19,7 +19,8 @@ from herdbook.sessions.note_input import Note
 def note(actor: Actor, start: str | None, own_id: str, given: Mapping[str, object]) -> NoteResult:
     """`start` is a folder in the project, and `own_id` serves a caller that has no session id."""
     note = Note(given, allow_secrets=actor.allow_secrets)
-    sid = folders.clean_id(note.session_id or os.environ.get("CLAUDE_CODE_SESSION_ID") or own_id)
+    named = note.session_id or actor.sender.session() or os.environ.get("CLAUDE_CODE_SESSION_ID")
+    sid = folders.clean_id(named or own_id)
     if sid == "unknown":
         raise InvalidError(
             "`session_id` needs letters or digits. Give the session's id, or leave it out.",

@@ -22,6 +22,7 @@ from herdbook.store import files, screening
 from herdbook.store.draft import Draft
 from herdbook.store.lock import Lock
 from herdbook.store.refs import GitBusyError
+from herdbook.store.requests import Requests
 from herdbook.store.worktree import WorkTree
 
 T = TypeVar("T")
@@ -65,6 +66,7 @@ class Store(ABC):
         self.state = state
         self.scratch = state / "tmp"
         self.tree = WorkTree(root)
+        self.requests = Requests(state, self.scratch)
         self.flushers = files.Flushers()
         self.notices: list[str] = []
         # What the last change made, which is parsed already and which the index takes in next.
@@ -242,12 +244,21 @@ class Store(ABC):
                 screening.check_draft(draft)
             deadline.check()
             self._commit(draft)
+            self._record(draft)
+            for note in draft.once_published:
+                note()
             made = (new for _, new in draft.changed.values() if new)
             self.recent = {version: version for version in islice(made, _MOST_RECENT)}
             return result
 
         with times.one_moment():
             return self.exclusively(step)
+
+    def _record(self, draft: Draft) -> None:
+        if draft.request and draft.request.answer:
+            # A change is its own record. Without one, a failure here fails the call.
+            with suppress(*[OSError] * draft.changes_files):
+                self.requests.save(draft.request)
 
     def find(self, id: str) -> Version | None:
         """A memory's current version, which is its file on disk."""

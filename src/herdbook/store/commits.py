@@ -13,6 +13,7 @@ from herdbook.store.objects import DamagedError, Objects
 
 AGENT_EMAIL = "agent@herdbook.invalid"
 ID_TRAILER = "Memory-Id"
+REQUEST_TRAILER = "Request-Id"
 
 
 @dataclass(frozen=True, slots=True)
@@ -71,12 +72,13 @@ def tree_of(objects: Objects, oid: str | None) -> str | None:
     return objects.read(oid, "commit")[5:45].decode() if oid else None
 
 
-def message(subjects: Sequence[str], ids: Iterable[str]) -> bytes:
+def message(subjects: Sequence[str], ids: Iterable[str], request: str | None = None) -> bytes:
     """One change is its own subject; several are listed. Names cannot forge a trailer."""
     lines = [one_line(subject, 200) for subject in subjects]
     if len(lines) > 1:
         lines = [f"batch: {len(lines)} changes", "", *(f"- {line}" for line in lines)]
     trailers = [f"{ID_TRAILER}: {id}" for id in dict.fromkeys(ids)]
+    trailers += [f"{REQUEST_TRAILER}: {request}"] if request else []
     return "\n".join([*lines, *([""] if trailers else []), *trailers, ""]).encode()
 
 

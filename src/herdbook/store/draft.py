@@ -1,10 +1,12 @@
 """Changes that are being put together under the lock."""
 
+from collections.abc import Callable
 from contextlib import suppress
 
 from herdbook.model import layout
 from herdbook.model.errors import InvalidError
 from herdbook.model.fields import Version
+from herdbook.store.requests import Record
 from herdbook.store.worktree import ClosedFolderError, WorkTree
 
 
@@ -20,8 +22,18 @@ class Draft:
         self.ids: list[str] = []
         self.created: dict[str, str] = {}  # The ids of new memories, by fingerprint.
         self.changed: dict[str, tuple[Version | None, Version | None]] = {}  # By id.
+        self.request: Record | None = None
+        self.once_published: list[Callable[[], None]] = []  # These run under the lock.
         self._tree = tree
         self._versions: dict[Version, Version] = {}
+
+    @property
+    def trailer(self) -> str | None:
+        return self.request.trailer if self.request else None
+
+    @property
+    def changes_files(self) -> bool:
+        return any(data != self.seen[path] for path, data in self.files.items())
 
     def read(self, path: str) -> bytes | None:
         if path not in self.seen:

@@ -121,6 +121,8 @@ class ProjectStore(Store):
             stage.flush_names()
             with self._stage() as beside:
                 checkout = Checkout(self.tree, beside, self._content, moves)
+                if draft.request and draft.request.answer:
+                    intent = self.requests.tie(draft.request, stage, intent)
                 stage.place(intent, self._intent)
                 with files.storage_errors("The change is decided; the next call will finish it."):
                     stage.flush_names()

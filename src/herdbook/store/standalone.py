@@ -199,7 +199,7 @@ class StandaloneStore(Store):
         self._prepare(baseline, edits | changes)
         tip = edited = self._add_hand_edits(converter, old, edits) if edits else old
         if changes:
-            message = commits.message(draft.subjects, draft.ids)
+            message = commits.message(draft.subjects, draft.ids, draft.trailer)
             tip = self._add_commit(converter, tip, changes, draft.author, message)
         if tip and tip != old:
             on_disk = self._blobs(converter, edited, edits)

@@ -11,7 +11,13 @@ import click
 from msgspec.structs import replace
 
 from herdbook.cli import output, reports, views
-from herdbook.cli.invocation import Invocation, common_options, no_sync_option, project_option
+from herdbook.cli.invocation import (
+    Invocation,
+    common_options,
+    no_sync_option,
+    project_option,
+    request_id_option,
+)
 from herdbook.cli.output import Line, Styled
 from herdbook.cli.running import synced, with_vault
 from herdbook.model.errors import InvalidError, NeedsHumanError
@@ -32,6 +38,7 @@ if TYPE_CHECKING:
 @click.option("--half-life", type=float, metavar="DAYS", help="How fast freshness decays.")
 @click.option("--badge", type=click.Path(dir_okay=False), help="Write an SVG badge to this file.")
 @no_sync_option
+@request_id_option
 @project_option
 @with_vault
 async def doctor(
@@ -55,6 +62,7 @@ async def doctor(
         fix=fix,
         commands="all" if run_commands else "none" if skip_commands else None,
         half_life_days=half_life,
+        request_id=call.request_id,
     )
     if result.fixed and not (call.no_sync or ci or base):
         after = await synced(call, vault, ChangeResult())

@@ -32,8 +32,25 @@ async def edit(call: Invocation, vault: "Vault", /, id: str) -> Change:
     if not editor:
         raise InvalidError("There is no terminal. Set $EDITOR, or use `herdbook update`.")
     from herdbook.model import frontmatter  # Late: help can do without the YAML parser.
+    from herdbook.operations import requests, undoing
 
     source = await vault.source(id)
+    connection, actor = vault._connection, vault._actor
+
+    async def save(text: str) -> Change:
+        step = undoing.Rewrite(source.id, text, source.revision)
+        step.asked = asked
+        result = await connection.change(actor, step, call.request_id)
+        verb = "Updated" if result.changed else "No change to"
+        return Change(result, [views.headline(verb, source.id, result.memory.name)])
+
+    # What is typed is no argument of the command, and a second run opens no editor.
+    asked = ("edit", source.id)
+    request = requests.request(call.request_id, asked)
+    if request is not None:
+        earlier = await connection.run(lambda: requests.earlier(actor.books(), request))
+        if earlier:
+            return await save(source.text)
     descriptor, name = tempfile.mkstemp(prefix=f"{source.id}-", suffix=".md")
     async with aiofiles.open(descriptor, "wb") as file:
         await file.write(source.text.encode())
@@ -45,11 +62,10 @@ async def edit(call: Invocation, vault: "Vault", /, id: str) -> Change:
             raise InvalidError(f"The editor exited with {done.returncode}, so nothing was saved.")
         async with aiofiles.open(name, "rb") as file:
             text = frontmatter.decode(await file.read())
-        result = await vault.edit(source.id, text, base_revision=source.revision)
+        change = await save(text)
     except HerdbookError as error:
         raise type(error)(
             f"{error.message} Your text is in {name}.", **error.details, copy=name
         ) from None
     await anyio.Path(name).unlink()
-    verb = "Updated" if result.changed else "No change to"
-    return Change(result, [views.headline(verb, source.id, result.memory.name)])
+    return change

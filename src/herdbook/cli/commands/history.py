@@ -86,7 +86,7 @@ async def restore(
     call: Invocation, vault: "Vault", /, id: str, revision: str | None, named: str | None
 ) -> Change:
     """Bring back a forgotten memory, or an earlier revision."""
-    result = await vault.restore(id, revision or named)
+    result = await vault.restore(id, revision or named, request_id=call.request_id)
     memory = result.memory
     verb = "Restored" if result.changed else "No change to"
     return Change(result, [views.headline(verb, memory.id, memory.name)])
@@ -110,7 +110,7 @@ async def undo(call: Invocation, vault: "Vault", /, whose: str | None, **options
       herdbook undo --author cursor --since 2h --dry-run
     """
     call.no_sync |= options["dry_run"]
-    result = await vault.undo(author=whose, **options)
+    result = await vault.undo(author=whose, **options, request_id=call.request_id)
     return Change(result, _undone(result))
 
 

@@ -51,6 +51,7 @@ async def import_(
     """
     from herdbook.interop import importing
     from herdbook.interop.items import Request
+    from herdbook.operations import requests
     from herdbook.tasks import stoppable
 
     request = Request(vault._actor, Path(path) if path else None, call.project is not None)
@@ -60,7 +61,11 @@ async def import_(
     else:
         if plan.new and _is_watched():
             call.hint("Saving…")
-        result = await vault._connection.write(partial(importing.commit, plan))
+        asked = requests.request(call.request_id, "import", source, path)
+        work = partial(importing.commit, plan)
+        result = await vault._connection.write(
+            partial(requests.once, vault._actor, asked, importing.ImportResult, work)
+        )
     # A project vault travels with the code.
     call.no_sync |= dry_run or not result.imported or plan.in_place is not None
     return Change(result, _summary(result))

@@ -45,7 +45,7 @@ async def session_note(call: Invocation, vault: "Vault", /, **parts: Any) -> Cha
     \b
       herdbook session-note --intent "Fix the export" --decision "Stream rows as CSV"
     """
-    result = await vault.session_note(**parts)
+    result = await vault.session_note(**parts, request_id=call.request_id)
     named = (parts["session_id"] or "").strip() or os.environ.get("CLAUDE_CODE_SESSION_ID")
     return Change(result, _noted(result, minted=not named))
 

@@ -45,7 +45,9 @@ async def remember(
     personal = "profile" in values or values["type"].lower() == "user"
     share = not personal and await vault.project_vault() is not None
     call.no_sync |= share  # It travels with the code.
-    result = await vault.view(author=source).write(body=claim, share=share, **values)
+    result = await vault.view(author=source).write(
+        body=claim, share=share, **values, request_id=call.request_id
+    )
     return Change(result, added(result))
 
 
@@ -54,7 +56,7 @@ async def remember(
 @writes
 async def share(call: Invocation, vault: "Vault", /, id: str) -> Change:
     """Move a memory into the project's vault, for the team."""
-    result = await vault.share(id)
+    result = await vault.share(id, request_id=call.request_id)
     verb = "Shared" if result.created else "Already shared:"
     return Change(result, [views.headline(verb, result.memory.id, result.memory.name)])
 
@@ -65,5 +67,5 @@ async def share(call: Invocation, vault: "Vault", /, id: str) -> Change:
 @writes
 async def revive(call: Invocation, vault: "Vault", /, id: str, evidence: Sequence[str]) -> Change:
     """Bring back a dead or forgotten memory, with new receipts."""
-    result = await vault.restore(id, evidence=evidence or None)
+    result = await vault.restore(id, evidence=evidence or None, request_id=call.request_id)
     return Change(result, [views.headline("Revived", result.memory.id, result.memory.name)])

@@ -151,7 +151,9 @@ async def resolve(
     """
     if (keep is None) == (body is None):
         raise click.UsageError("Give one of --keep current, --keep other, --body or --body-file.")
-    result = await vault.resolve(id, keep=keep, body=body, revisions=revisions or ())
+    result = await vault.resolve(
+        id, keep=keep, body=body, revisions=revisions or (), request_id=call.request_id
+    )
     memory = result.memory
     facts = [
         ("closed", counted(len(result.resolved), "conflict")),

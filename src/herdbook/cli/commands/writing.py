@@ -46,7 +46,7 @@ async def add(call: Invocation, vault: "Vault", /, **fields: Any) -> Change:
     \b
       herdbook add -n "Test command" -t project -b "Run make test before a commit."
     """
-    result = await vault.write(**given(fields))
+    result = await vault.write(**given(fields), request_id=call.request_id)
     return Change(result, added(result))
 
 
@@ -84,7 +84,7 @@ async def update(call: Invocation, vault: "Vault", /, id: str, **changes: Any) -
     """
     if changes["strict"] and changes["base_revision"] is None:
         raise click.UsageError("--strict needs --base-revision.")
-    result = await vault.update(id, **given(changes))
+    result = await vault.update(id, **given(changes), request_id=call.request_id)
     return Change(result, _updated(result, settled=bool(changes["resolve"])))
 
 
@@ -138,7 +138,7 @@ async def forget(
         )
     if why:
         options["reason"] = " ".join(why)
-    result = await vault.delete(id, **given(options))
+    result = await vault.delete(id, **given(options), request_id=call.request_id)
     see = call.command("read", result.id, "--revision", result.previous_revision)
     return Change(result, [views.headline("Forgot", result.id), Styled(f"See it: {see}", "dim")])
 
@@ -157,7 +157,9 @@ async def _forget_matching(
     wanted = Wanted(
         filters.pop("type", None), filters.pop("profile", None), filters.pop("tags", ())
     )
-    result = await tidying.forget(vault, Selection(wanted, **filters), reason, dry_run=dry_run)
+    result = await tidying.forget(
+        vault, Selection(wanted, **filters), reason, dry_run=dry_run, request_id=call.request_id
+    )
     call.no_sync |= dry_run or not result.memories
     verb = "Would forget" if dry_run else "Forgot"
     lines = [views.headline(verb, memory.id, memory.name) for memory in result.memories]
