@@ -106,7 +106,7 @@ def test_an_import_that_was_overtaken_overwrites_nothing(tmp_path, home):
     request = Request(Actor.at(vault, None, None), save(tmp_path, {"a.md": "One."}))
     plan = importing.prepare("markdown", request, iter, threading.Event())
     run("update", bring("markdown", tmp_path)["imported"][0]["id"], "--body", "Two.")
-    assert importing.commit(plan).imported == []
+    assert importing.commit(plan, plan.request.actor).imported == []
     vault.close()
     assert exported()["a"]["body"] == "Two."
 

@@ -67,6 +67,14 @@ def _merge(world: World, entry: Json) -> None:
         error = refuse(vault, ada, "conflict", "memory_update", **arguments)
         expect_like(error, {"memory": {"revision": current}}, "error")
         expect_equal(sorted(error.get("fields", ())), sorted(entry["disputed"]), "error.fields")
+    elif entry["incoming"] == entry["base"] != entry["current"]:
+        # The merge keeps the current side, which is not what an update asked for (UPDATE-4).
+        with unchanged(vault):
+            reply = ada.call("memory_update", **arguments)
+        if reply.ok:
+            expect_like(reply.data, {"memory": entry["result"]["fields"], "merged": True}, "update")
+        else:
+            expect_like(reply.error, {"code": "conflict", "memory": {"revision": current}}, "error")
     else:
         result = ada.ok("memory_update", **arguments)
         wanted = {"memory": entry["result"]["fields"], "merged": base != current}
