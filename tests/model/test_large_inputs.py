@@ -53,8 +53,13 @@ def test_a_full_body_on_one_line_merges_by_sentence():
 
 
 @pytest.mark.parametrize("count", [20_000, MAX_BODY_BYTES // 2 - 10])
-def test_a_merge_that_would_cost_too_much_is_a_contradiction(count):
+def test_a_body_of_equal_lines_merges(count):
     base = "a\n" * count + "a"
     current = f"x\n{base}\nx"
-    assert merge_body(base, current, f"{base}\ny") == (current, True)
+    assert merge_body(base, current, f"{base}\ny") == (f"{current}\ny", False)
     assert line_changes(base, current) == (0, 2)
+
+
+def test_a_merge_that_would_cost_too_much_is_a_contradiction():
+    base, current = ("\n".join(f"- {word} {n}" for n in range(20_000)) for word in ("a", "b"))
+    assert merge_body(base, current, f"{base}\n- c") == (current, True)

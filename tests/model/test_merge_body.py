@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from herdbook.model import sentences
+from herdbook.model.body import sentences
 from herdbook.model.merge_body import line_changes, merge_body, merge_unrelated
 
 
@@ -68,8 +68,9 @@ def test_changes_that_do_not_contradict_merge_in_either_order(case):
         ("", "x", "y", "x|y"),
         ("a", "a|port 8", "a|port 80", "a|port 8|port 80"),
         ("a", "a|h|x", "a|h|y", "a|h|x|h|y"),
-        ("a", "a|x|y", "a|y", "a|x|y|y"),
+        ("a", "a|x|y", "a|y", "a|x|y"),
         ("a||b", "a||x||b", "a||y||b", "a||x||y||b"),
+        ("a||b", "a|x|b", "a|y|b", "a|x|y|b"),
         ("a", "a|```|x|```", "a|```|y|```", "a|```|x|```|```|y|```"),
         ("a", "A|```|x|```", "a|```|y|```", "A|```|x|```|```|y|```"),
         ("Go.", "Go. Xx.", "Go. Yy.", "Go. Xx. Yy."),
@@ -86,7 +87,6 @@ CONTRADICTIONS = {
     "two rewrites": ("a|b", "x", "y|z|w"),
     "two rewrites under one new heading": ("a", "h|x", "h|y"),
     "one of two equal lines": ("x|x|b", "y|x|b", "z|x|b"),
-    "a blank line filled twice": ("a||b", "a|x|b", "a|y|b"),
     "two markers": ("- Go.", "* Go.", "1. Go."),
     "fenced code": ("```|aa. bb|```", "```|xx. bb|```", "```|aa. yy|```"),
     "code in a list": ("- ~~~|  aa. bb|  ~~~", "- ~~~|  xx. bb|  ~~~", "- ~~~|  aa. yy|  ~~~"),
@@ -104,9 +104,9 @@ def test_current_keeps_a_contradiction(case):
     assert merged(base, other, one) == (other, True)
 
 
-def test_a_move_is_a_deletion_and_an_insertion():
-    assert merged("a 1|b|c", "b|c|a 1", "a 2|b|c") == ("b|c|a 1", True)
-    assert merged("a 1|b|c", "a 2|b|c", "b|c|a 1") == ("a 2|b|c|a 1", True)
+def test_an_edit_follows_a_move():
+    assert merged("a 1|b|c", "b|c|a 1", "a 2|b|c") == ("b|c|a 2", False)
+    assert merged("a 1|b|c", "a 2|b|c", "b|c|a 1") == ("b|c|a 2", False)
 
 
 def test_a_table_row_is_never_cut_into_sentences():
@@ -163,8 +163,7 @@ def test_an_unchanged_side_yields_the_other(base, side):
 
 
 def said(*lines):
-    texts = (sentences.parts_of(line)[1] for line in lines)
-    return {sentences.key_of(sentence) for text in texts for sentence in sentences.split(text)}
+    return {sentence for line in lines for sentence in sentences.split(line.removeprefix("- "))}
 
 
 @settings(max_examples=600)

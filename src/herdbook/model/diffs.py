@@ -1,6 +1,6 @@
 """Differences between lines, for people to read, in time linear in their number."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from difflib import Match, SequenceMatcher
 
 # The most lines of each side that are lined up at once. Memory grows with its square.
@@ -15,7 +15,7 @@ class _Matcher(SequenceMatcher[str]):
 
     def __init__(self, old: Sequence[str], new: Sequence[str]) -> None:
         super().__init__()
-        self._blocks = _blocks(old, new)
+        self._blocks = matching_blocks(old, new)
 
     def get_matching_blocks(self) -> list[Match]:
         return self._blocks
@@ -42,7 +42,7 @@ def _span(start: int, end: int) -> str:
     return f"{end}" if end - start == 1 else f"{start + (end > start)},{end - start}"
 
 
-def _blocks(old: Sequence[str], new: Sequence[str]) -> list[Match]:
+def matching_blocks(old: Sequence[Hashable], new: Sequence[Hashable]) -> list[Match]:
     # A line that one side lacks can match nothing, and would only fill the window.
     numbers = {line: number for number, line in enumerate(set(old).intersection(new))}
     old_at, new_at = ([i for i, line in enumerate(side) if line in numbers] for side in (old, new))
@@ -59,6 +59,9 @@ def _blocks(old: Sequence[str], new: Sequence[str]) -> list[Match]:
 
 def _pairs(old: list[int], new: list[int]) -> Iterator[tuple[int, int]]:
     """A common subsequence, found one window at a time."""
+    if old == new:
+        yield from zip(range(len(old)), range(len(new)), strict=True)
+        return
     from rapidfuzz.distance import LCSseq, Postfix, Prefix  # Slow to import.
 
     i = j = Prefix.similarity(old, new)

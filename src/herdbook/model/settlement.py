@@ -29,7 +29,7 @@ class Dispute:
         """The body that would have stood, had the other side come first."""
         other, stood = (fields.load(version)[1].body for version in (self.other, self.stood))
         base = fields.memory_in(self.base)
-        return merge_body(base.body, other, stood, again=True)[0] if base else other
+        return merge_body(base.body, other, stood)[0] if base else other
 
 
 def with_other_side(dispute: Dispute, now: Version) -> tuple[Version, list[str]]:

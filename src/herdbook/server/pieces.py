@@ -4,13 +4,13 @@ from array import array
 from collections import Counter
 from collections.abc import Sequence
 
-from herdbook.model import sentences
+from herdbook.model.body import sentences
 
 
 def pieces(*texts: str | None) -> "array[int]":
     """A hash for each sentence. Whole lines would hide every edit within a paragraph."""
     lines = (line for text in texts if text for line in text.splitlines())
-    parts = (sentences.key_of(part).strip() for line in lines for part in sentences.split(line))
+    parts = (part for line in lines for part in sentences.split(line))
     return array("q", map(hash, filter(None, parts)))
 
 
