@@ -47,6 +47,8 @@ class Disputes:
 
     def _check(self, part: Part) -> None:
         was, ours, theirs = part.old, part.nodes[CURRENT], part.nodes[INCOMING]
+        if was.kind == "paragraph" and not (ours and theirs and ours.key == theirs.key):
+            self.found |= doubts.regrouping_matters(part)
         if not ours or not theirs:
             if kept := ours or theirs:
                 self._check_removed(part, kept, INCOMING if theirs else CURRENT)
@@ -88,7 +90,7 @@ class Disputes:
 
     def _check_both_removed(self, was: Node) -> None:
         """One of them may only have rewritten it, in a way that matching could not follow."""
-        if was.children and was.kind not in ("item", "fence"):
+        if was.children and was.kind not in ("item", "fence", "section"):
             return
         self._budget -= sum(map(len, self._fresh.values()))
         if self._budget < 0:
@@ -173,6 +175,8 @@ def _may_come_from(node: Node, was: Node) -> bool:
         return True
     if node.kind != was.kind:
         return False
+    if was.kind == "section":
+        return node.title == was.title
     swallowed = len(was.words) > 1 and was.words <= node.words
     return swallowed or likeness(was.words, node.words) >= LOOKS_EDITED
 

@@ -20,6 +20,7 @@ def rivals_matter(parts: list[Part], fresh: Fresh, merged: Mapping[Part, list[Pa
     budget = _MOST_COMPARED
     for side in SIDES:
         other = other_than(side)
+        gone = [part.old for part in parts if not (part.nodes[side] or part.old.children)]
         for part in parts:
             was, now, parent = part.old, part.nodes[side], part.parent_in(other)
             if (now and not now.guessed) or not (parent and parent.is_changed(other)):
@@ -31,6 +32,11 @@ def rivals_matter(parts: list[Part], fresh: Fresh, merged: Mapping[Part, list[Pa
                     return True
                 continue
             own = likeness(was.words, now.words) if now else 0
+            if now and own >= LOOKS_EDITED and _has_new_neighbour(part, side):
+                budget -= len(gone)
+                elsewhere = (old for old in gone if old.parent is not was.parent)
+                if any(likeness(old.words, now.words) >= own for old in elsewhere):
+                    return True
             rivals = {
                 node.part: score
                 for node in fresh[side]
@@ -121,6 +127,21 @@ def moved_copies_matter(parts: list[Part], fresh: Fresh) -> bool:
     return False
 
 
+def regrouping_matters(paragraph: Part) -> bool:
+    """One side dealt its sentences out anew, and the other put something in it or next to it."""
+    old = [node.part for node in paragraph.old.children]
+    for side in SIDES:
+        new = [node.part for node in paragraph.children_in(side)]
+        homes = [one.parent_in(side) for one in old] + [one.parent_in(BASE) for one in new]
+        moved = sum(home not in (None, paragraph) for home in homes)
+        if moved and 2 * moved >= homes.count(paragraph):
+            theirs = (node.part for node in paragraph.children_in(other_than(side)))
+            added = any(not (one.nodes[BASE] or one.nodes[side]) for one in theirs)
+            if added or _has_new_neighbour(paragraph, side):
+                return True
+    return False
+
+
 def strays(parent: Part, order: list[Part]) -> bool:
     """Whether an addition no longer stands between the two old neighbours that it was given."""
     place = {part: at for at, part in enumerate(order)}
@@ -129,10 +150,11 @@ def strays(parent: Part, order: list[Part]) -> bool:
         for sign, run in ((1, nodes), (-1, reversed(nodes))):
             last = None
             for node in run:
-                if node.part.parent_in(BASE) is parent:
-                    last = node.part
-                elif last and sign * (place[node.part] - place[last]) < 0:
+                is_old = node.part.parent_in(BASE) is parent
+                if last and not is_old and sign * (place[node.part] - place[last]) < 0:
                     return True
+                if is_old or node.part.parent_in(other_than(side)) is parent:
+                    last = node.part
     return False
 
 

@@ -163,6 +163,7 @@ class _Matcher:
                 self._by_children(was, node)
                 self._copies(was, node)
                 self._in_gaps(was, node)
+                self._by_neighbour(was, node)
             waiting += [child for child in node.children if child.children or child.kind == "item"]
 
     def _free(self, olds: Iterable[Node], news: Iterable[Node]) -> tuple[list[Node], list[Node]]:
@@ -272,6 +273,15 @@ class _Matcher:
                     self._pair(*inner)
             else:
                 self._pair(olds, news)
+
+    def _by_neighbour(self, was: Node, now: Node) -> None:
+        """What was edited and moved together with its neighbour."""
+        for old in self._free(was.children, ())[0]:
+            above, below = (n and n.part.nodes[self._side] for n in (old.previous, old.following))
+            for new in (above and above.following, below and below.previous):
+                if new and not new.part and new.parent is now and self._weight(old, new) >= 0.5:
+                    self._link(old, new, guessed=old.key != new.key)
+                    break
 
     def _gaps(self, olds: list[Node], news: list[Node]) -> list[tuple[list[Node], list[Node]]]:
         """The unmatched nodes between each two that kept their order, where both sides have any."""

@@ -1,7 +1,7 @@
 """Place every part, so that all stand where their writers put them, or are disputed."""
 
 from collections import defaultdict
-from itertools import pairwise
+from itertools import dropwhile, pairwise
 
 from herdbook.model.body import doubts, ordering
 from herdbook.model.body.disputes import Disputes
@@ -198,7 +198,9 @@ class Plan:
 
 
 def _label_of(siblings: list[Part], block: Part, side: int) -> Part | None:
-    for part in reversed(siblings[: siblings.index(block)] if block in siblings else ()):
+    above = reversed(siblings[: siblings.index(block)] if block in siblings else ())
+    # Lists that touch are read as one.
+    for part in dropwhile(lambda one: one.any.kind == block.any.kind == "list", above):
         node = part.nodes[side] or part.any
         if node.kind == block.any.kind:
             break

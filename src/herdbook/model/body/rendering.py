@@ -167,7 +167,7 @@ def _wants_stop(sentence: Part) -> bool:
     was, *sides = sentence.nodes
     if was and not has_stop(was.head) and any(node and has_stop(node.head) for node in sides):
         return True
-    return any(node and node.lead and "\n" not in node.lead for node in sides)
+    return any(n and n.lead and "\n" not in n.lead and not has_stop(n.head) for n in sides)
 
 
 def _style(marker: str) -> str:
