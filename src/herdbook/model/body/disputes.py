@@ -47,8 +47,9 @@ class Disputes:
 
     def _check(self, part: Part) -> None:
         was, ours, theirs = part.old, part.nodes[CURRENT], part.nodes[INCOMING]
-        if was.kind == "paragraph" and not (ours and theirs and ours.key == theirs.key):
-            self.found |= doubts.regrouping_matters(part)
+        alike = ours and theirs and ours.key == theirs.key
+        if was.kind == "paragraph" and not alike and doubts.regrouping_matters(part):
+            self.pin(part)
         if not ours or not theirs:
             if kept := ours or theirs:
                 self._check_removed(part, kept, INCOMING if theirs else CURRENT)

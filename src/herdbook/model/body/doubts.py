@@ -103,7 +103,7 @@ def copies_matter(parent: Part) -> bool:
 
 
 def moved_copies_matter(parts: list[Part], fresh: Fresh) -> bool:
-    """One side moved one of several equal texts, and the other changed one of them."""
+    """One side moved one of several equal texts, and the other changed one or wrote beside it."""
     copies = defaultdict(list)
     for part in parts:
         if part.old.kind in ("sentence", "item", "row"):
@@ -113,7 +113,8 @@ def moved_copies_matter(parts: list[Part], fresh: Fresh) -> bool:
     for group in (group for group in copies.values() if len(group) > 1):
         for side in SIDES:
             other, key = other_than(side), group[0].old.key
-            if all(_fate(part, part.parent_in(BASE), other) == key for part in group):
+            kept = all(_fate(part, part.parent_in(BASE), other) == key for part in group)
+            if kept and not any(_has_new_neighbour(part, side) for part in group):
                 continue
             if key in new[side] and not all(part.nodes[side] for part in group):
                 return True
