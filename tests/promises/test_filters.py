@@ -2,25 +2,12 @@
 
 import os
 import shutil
-import subprocess
 
 import pytest
+from promises.filtering import ROT13, RULE, everything_in, unlock
 
 from herdbook import UnsupportedError, open_vault
-from support import assert_whole, body_of, converge, file_of, git, note
-
-ROT13 = "tr A-Za-z N-ZA-Mn-za-m"
-RULE = "memories/** filter=crypt\n"
-
-
-def unlock(vault, clean=ROT13, smudge=ROT13):
-    git(vault.path, "config", "filter.crypt.clean", clean)
-    git(vault.path, "config", "filter.crypt.smudge", smudge)
-
-
-def everything_in(repository):
-    command = ["git", "-C", repository, "cat-file", "--batch-all-objects", "--batch"]
-    return subprocess.run(command, capture_output=True, check=True).stdout
+from support import assert_whole, body_of, converge, file_of, git, note, run_cli
 
 
 async def use_fully(a, b):
@@ -95,6 +82,12 @@ async def test_git_crypt(remote, tmp_path):
         assert "git-crypt unlock" in " ".join((await b.init(str(remote))).warnings)
         with pytest.raises(UnsupportedError, match="git-crypt unlock"):
             await note(b, "Locked hush.")
+        for command in (("list",), ("search", "early"), ("read", early.id), ("status",)):
+            done = run_cli(*command, "--vault", b.path)
+            said = done.stdout + done.stderr
+            assert "git-crypt unlock" in said
+            assert "UTF-8" not in said
+            assert "no memories yet" not in said
         git(b.path, "crypt", "unlock", tmp_path / "key")
         assert await body_of(b, early.id) == "Early text."
         await use_fully(a, b)

@@ -123,6 +123,20 @@ async def test_opposite_settlements_are_a_conflict_again(clones, first, field):
     assert await b.conflicts() == []
 
 
+@pytest.mark.parametrize("how", ["--rebase", "--no-rebase"])
+@pytest.mark.parametrize("keeps", [("current", "other"), ("other", "current"), ("other", "other")])
+async def test_so_they_are_after_a_plain_git_pull(clones, keeps, how):
+    a, b = clones
+    id = await contradict(a, b)
+    await note(b, "Unrelated.", "Unrelated")
+    chosen = [(await c.resolve(id, keep=k)).memory.body for c, k in zip(clones, keeps, strict=True)]
+    await a.sync()
+    git(b.path, "pull", how, "--no-edit")
+    await converge(b, a)
+    read = await a.read(id)
+    assert [read.memory.body, *(c.other.body for c in read.conflicts)] == [*dict.fromkeys(chosen)]
+
+
 @pytest.mark.parametrize("keep", ["current", "other"])
 async def test_equal_settlements_stay_settled(clones, keep):
     a, b = clones

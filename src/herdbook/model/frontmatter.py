@@ -127,6 +127,8 @@ def _margins(text: str) -> tuple[str, str, str]:
 
 
 def decode(data: bytes) -> str:
+    if data.startswith(b"\0GITCRYPT\0"):
+        raise InvalidError("it is encrypted; run `git-crypt unlock KEYFILE` in its repository")
     try:
         text = data.decode("utf-8-sig")
     except UnicodeDecodeError as error:

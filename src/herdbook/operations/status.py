@@ -41,7 +41,7 @@ def _about_git(store: StandaloneStore) -> list[str]:
                 f"The memories in {store.root} need git's filter `{name}`, which is not set up "
                 "there. Set it up (for git-crypt: `git-crypt unlock`)."
             )
-    return told
+    return told + ([baseline.lapse.here().message] if baseline.lapse else [])
 
 
 def after_sync(reports: Mapping[StandaloneStore, Report]) -> SyncResult:

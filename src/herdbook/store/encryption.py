@@ -1,26 +1,30 @@
 """Where memories pass a filter, their text leaves by no other way: archive, record or subject."""
 
+import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 
 from herdbook.model import layout, records
 from herdbook.model.memory import TYPES
 from herdbook.store import trees
-from herdbook.store.filters import ATTRIBUTES, Converter, FilterError
+from herdbook.store.filters import ATTRIBUTES, Converter, FilterError, id_inside
+from herdbook.store.trees import Entry
 
 SUBJECT = "filter: forgotten memories and conflict records too"
 
-_LIVE = [layout.live_path(type, "any") for type in TYPES]
+LIVE = [layout.live_path(type, "any") for type in TYPES]
 _COPIES = {
     layout.ARCHIVE: layout.archive_path("any"),
     layout.CONFLICTS: layout.record_paths("any", "0" * 40)[0],
 }
+SAMPLES = [*LIVE, *_COPIES.values()]
 
 
 def filters_of(converter: Converter, tree: str | None) -> set[str]:
     if converter.is_plain(tree):
         return set()
-    return {name for path in _LIVE if (name := converter.filter_of(tree, path))}
+    return {name for path in LIVE if (name := converter.filter_of(tree, path))}
 
 
 def extension(converter: Converter, tree: str | None) -> dict[str, bytes | None]:
@@ -28,33 +32,97 @@ def extension(converter: Converter, tree: str | None) -> dict[str, bytes | None]
     names = filters_of(converter, tree)
     if len(names) != 1 or not converter.is_set_up(name := names.pop()):
         return {}
-    objects, changes = converter.objects, dict[str, bytes | None]()
+    changes = dict[str, bytes | None]()
     for folder, sample in _COPIES.items():
-        own, line = f"{folder}/{ATTRIBUTES}", f"*.md filter={name} diff={name}\n".encode()
-        present = trees.lookup(objects, tree, own)
-        text = objects.read(present.oid, "blob") if present else b""
         # With the line in place, something stronger overrules it, and `check` refuses.
-        if converter.filter_of(tree, sample) is None and line not in text:
-            changes[own] = (text.rstrip(b"\n") + b"\n" if text else b"") + line
-            for rest, entry in trees.files(objects, trees.subtree(objects, tree, folder)).items():
-                if entry.is_file and rest.endswith(".md"):
-                    path = f"{folder}/{rest}"
-                    changes[path] = converter.to_file(tree, path, entry.oid)
+        if converter.filter_of(tree, sample) is None:
+            changes |= _with_line(converter, tree, folder, "*.md", name)
+    if changes:
+        changes |= newly_covered(converter, tree, converter.edit(tree, changes), _COPIES)
     return changes
 
 
-def check(converter: Converter, tree: str | None, sources: Iterable[str], target: str) -> None:
-    """Raise if text from a filtered file would be stored at `target` without that filter."""
+def _with_line(
+    converter: Converter, tree: str | None, folder: str, pattern: str, name: str
+) -> dict[str, bytes | None]:
+    own, line = f"{folder}/{ATTRIBUTES}", os.fsencode(f"{pattern} filter={name} diff={name}\n")
+    present = trees.lookup(converter.objects, tree, own)
+    text = converter.objects.read(present.oid, "blob") if present else b""
+    return {} if line in text else {own: (text.rstrip(b"\n") + b"\n" if text else b"") + line}
+
+
+def newly_covered(
+    converter: Converter, before: str | None, after: str, folders: Iterable[str]
+) -> dict[str, bytes | None]:
+    """The texts to store anew, as the attributes of `after` give them a filter."""
+    objects, found = converter.objects, dict[str, bytes | None]()
+    for folder in folders:
+        for rest, entry in trees.files(objects, trees.subtree(objects, before, folder)).items():
+            path = f"{folder}/{rest}"
+            text = exposed(converter, before, after, path, entry) if entry.is_file else None
+            if text is not None and converter.is_set_up(converter.filter_of(after, path) or ""):
+                found[path] = text
+    return found
+
+
+def exposed(
+    converter: Converter, tree: str | None, wanted: str, path: str, entry: Entry
+) -> bytes | None:
+    """The text of a file that `tree` stores without the filter which `wanted` gives it."""
+    stored = converter.objects.read(entry.oid, "blob")
+    if b"\0" in stored or not converter.may_rewrite(wanted, path):
+        return None
+    if id_inside(stored):
+        return stored if converter.filter_of(wanted, path) else None
+    if converter.filter_of(tree, path) or not converter.filter_of(wanted, path):
+        return None
+    with suppress(FilterError):  # It may have passed the filter before the line was lost.
+        if id_inside(converter.to_file(wanted, path, entry.oid)):
+            return None
+    return converter.to_file(tree, path, entry.oid)
+
+
+def check(
+    converter: Converter, tree: str | None, sources: Iterable[str], target: str
+) -> dict[str, bytes | None]:
+    """Raise if text from a filtered file would be stored at `target` without that filter.
+
+    A conflict record cannot be refused, so for one it returns the attributes that it needs.
+    """
     for source in sources:
         name = converter.filter_of(tree, source)
-        if name and converter.filter_of(tree, target) != name:
-            top = target.partition("/")[0]
-            raise FilterError(
-                f"{source} passes git's filter `{name}` and {target} would not, so nothing was "
-                f"saved. Add the line `/{top}/**/*.md filter={name}` to {ATTRIBUTES} in the "
-                "vault, run `git add --renormalize .` and commit, then try again.",
-                path=target,
-            )
+        if not name or converter.filter_of(tree, target) == name:
+            continue
+        if record := records.identify(target):
+            folder, pattern = f"{layout.CONFLICTS}/{record[0]}", "*.md"
+            if records.note_path(target) is None:
+                folder, pattern = layout.FILE_CONFLICTS, "/*/" + re.sub(r"[^\w./-]", "?", record[0])
+            needed = _with_line(converter, tree, folder, pattern, name)
+            if converter.filter_of(converter.edit(tree, needed), target) == name:
+                return needed
+        # Beside another filter, a line for the whole folder would take that one's files too.
+        is_only = filters_of(converter, tree) <= {name}
+        pattern = f"{target.partition('/')[0]}/**/*.md" if is_only else target
+        raise FilterError(
+            f"{source} passes git's filter `{name}` and {target} would not, so nothing was "
+            f"saved. Add the line `/{pattern} filter={name}` to {ATTRIBUTES} in the "
+            "vault, run `git add --renormalize .` and commit, then try again.",
+            path=target,
+        )
+    return {}
+
+
+def for_records(
+    converter: Converter, tree: str | None, changes: Mapping[str, bytes | None]
+) -> dict[str, bytes | None]:
+    """The attributes that the conflict records among these changes need."""
+    needed: dict[str, bytes | None] = {}
+    for path, data in changes.items():
+        if data is not None and path.startswith(layout.CONFLICTS) and records.identify(path):
+            now = converter.edit(tree, needed)
+            present = trees.entries(converter.objects, now, sources_of(path))
+            needed |= check(converter, now, present, path)
+    return needed
 
 
 def sources_of(path: str) -> Iterator[str]:

@@ -7,9 +7,10 @@ tree that holds it, and a vault that asks for no conversion starts no process.
 import hashlib
 import os
 import re
+import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -31,6 +32,9 @@ _NORMALISES = re.compile(rb"\s(text|eol|crlf)\b")
 _BY_ENDING = re.compile(rb"\s*\*(\.[a-z0-9]+)\s")
 _ID_LINE = re.compile(rb"(?m)^id: ['\"]?(%b)" % layout.ID.pattern.encode())
 _MOST_REMEMBERED = 100_000
+# A filter that hung is not tried again for so long, unless its settings change.
+_REST_S = 30
+_HUNG = "it did not finish in time"
 
 
 class FilterError(UnsupportedError):
@@ -93,6 +97,8 @@ class Filters:
         self.answers: dict[str, str] = {}
         # Whether a tree has attribute files where memories lie.
         self.attributed: dict[str | None, bool] = {}
+        # By rules and filter: why it last failed to give a file, and until when it rests.
+        self.failures: dict[tuple[str, str | None], tuple[str, float]] = {}
 
     def over(self, objects: Objects) -> "Converter":
         """For one operation, since it reads the settings once."""
@@ -102,17 +108,21 @@ class Filters:
 
 
 class Converter:
+    """A `hurried` one gives only the files that are known already, and runs no filter for more."""
+
     def __init__(self, filters: Filters, objects: Objects) -> None:
         self.objects = objects
-        self._root, self._state, self._answers = filters.root, filters.state, filters.answers
+        self.hurried = False
+        self._filters = filters
+        self.root, self._state, self.answers = filters.root, filters.state, filters.answers
         self._settings = settings = filters.settings.all()
         named = settings.get("core.attributesfile") or f"{gitconfig.user_folder()}/attributes"
-        wide = ("/etc/gitattributes", os.path.join(self._root, os.path.expanduser(named)))
+        wide = ("/etc/gitattributes", os.path.join(self.root, os.path.expanduser(named)))
         everywhere = b"\n".join(map(_readable, wide))
         # Rules for every repository are meant for code, unless they may be encrypting.
         names = map(os.fsdecode, re.findall(rb"\sfilter=(\S+)", everywhere))
         self._with_wide = any(self._command(name, "smudge") for name in names)
-        own = _readable(f"{self._root}/.git/info/attributes")
+        own = _readable(f"{self.root}/.git/info/attributes")
         self._outer = everywhere + b"\n" + own if self._with_wide else own
         self._attributed = filters.attributed
         self._by_setting = settings.get("core.autocrlf", "false").lower() in ("true", "input")
@@ -131,7 +141,7 @@ class Converter:
         plain = names_itself(path, stored) and name is not None
         needed = name if self._command(name, "smudge") else None
         try:
-            data = self._run(rules, path, needed, "cat-file", "--filters", f"--path={path}", oid)
+            data = self._smudge(rules, path, needed, oid)
         except FilterError:
             if not plain:
                 raise
@@ -141,18 +151,42 @@ class Converter:
         self._remember(note, data)
         return data
 
+    def _smudge(self, rules: _Rules, path: str, needed: str | None, oid: str) -> bytes:
+        failures, key = self._filters.failures, (rules.digest, needed)
+        cause, rests_until = failures.get(key, ("it has yet to run", 0))
+        if (self.hurried and needed) or time.monotonic() < rests_until:
+            raise FilterError(
+                f"Git's filter `{needed}` has not given the text of {path} ({cause}). Mend it if "
+                "it is broken, then run `herdbook sync`.",
+                path=path,
+            )
+        try:
+            return self._run(rules, path, needed, "cat-file", "--filters", f"--path={path}", oid)
+        except FilterError as error:
+            if cause := error.details.get("cause", ""):
+                failures[key] = cause, time.monotonic() + _REST_S if cause == _HUNG else 0
+            raise
+
+    @contextmanager
+    def hurry(self) -> Iterator[None]:
+        was, self.hurried = self.hurried, True
+        try:
+            yield
+        finally:
+            self.hurried = was
+
     def to_blob(self, tree: str | None, path: str, data: bytes) -> str:
         """Add the blob for a file. Raises `FilterError` rather than store it unfiltered."""
         rules = self._rules(tree, path)
         if not self._converts(rules, data):
             return self.objects.add("blob", data)
         key = f"{rules.digest} {revision_of(data)} {path}"
-        stored = self.objects.find(self._answers[key], "blob") if key in self._answers else None
+        stored = self.objects.find(self.answers[key], "blob") if key in self.answers else None
         if stored is None:
             name = self._usable_filter(rules, path)
             command = ("hash-object", "-w", "--stdin", f"--path={path}")
             oid = self._run(rules, path, name, *command, input=data).decode().strip()
-            self._answers[key] = oid
+            self.answers[key] = oid
             stored = self.objects.read(oid, "blob")
             if rules.rewrites:
                 self._remember(self._note(rules, path, oid), data)
@@ -163,7 +197,7 @@ class Converter:
         rules = self._rules(tree, path)
         if not self._converts(rules, data):
             return True
-        return f"{rules.digest} {revision_of(data)} {path}" in self._answers
+        return f"{rules.digest} {revision_of(data)} {path}" in self.answers
 
     def stands_for(self, tree: str | None, path: str, oid: str | None, data: bytes | None) -> bool:
         """Whether a file is that blob."""
@@ -178,6 +212,21 @@ class Converter:
         if tree not in self._attributed:
             self._attributed[tree] = bool(trees.entries(self.objects, tree, ATTRIBUTE_FILES))
         return not (self._outer_asks or self._attributed[tree])
+
+    @cached_property
+    def own_filters(self) -> list[str]:
+        """Those that this repository sets up itself, as an encrypting tool does."""
+        keys = [key for key in self._filters.settings.own() if key.startswith("filter.")]
+        return sorted({key[7:].rpartition(".")[0] for key in keys})
+
+    @cached_property
+    def outer_digest(self) -> str:
+        return revision_of(repr((self._outer, self.own_filters)).encode())
+
+    def has_sign_of_filter(self, tree: str | None) -> bool:
+        found = {} if self.is_plain(tree) else trees.entries(self.objects, tree, ATTRIBUTE_FILES)
+        texts = (self.objects.read(entry.oid, "blob") for entry in found.values() if entry.is_file)
+        return bool(self.own_filters) or any(asks_for(text, b".md")[0] for text in texts)
 
     def may_rewrite(self, tree: str | None, path: str) -> bool:
         return self._rules(tree, path).rewrites
@@ -238,10 +287,10 @@ class Converter:
     def _attributes(self, rules: _Rules, path: str) -> list[str | None]:
         """The values of `_ASKED`."""
         key = f"{rules.digest} {path}"
-        if key not in self._answers:
+        if key not in self.answers:
             listed = self._run(rules, path, None, "check-attr", "-z", *_ASKED, "--", path)
-            self._answers[key] = os.fsdecode(listed)
-        values = self._answers[key].split("\0")[2::3]
+            self.answers[key] = os.fsdecode(listed)
+        values = self.answers[key].split("\0")[2::3]
         return [None if value in ("unspecified", "unset", "set") else value for value in values]
 
     def _command(self, name: str | None, way: str) -> str | None:
@@ -252,10 +301,11 @@ class Converter:
         name, encoding = self._attributes(rules, path)
         if name and not self.is_set_up(name):
             raise FilterError(
-                f"{path} has to pass git's filter `{name}`, which is not set up in {self._root}, "
+                f"{path} has to pass git's filter `{name}`, which is not set up in {self.root}, "
                 "so nothing was saved. Set it up there (for git-crypt: `git-crypt unlock`), then "
                 "try again.",
                 path=path,
+                missing=name,
             )
         if encoding and encoding.lower().replace("-", "") != "utf8" and layout.id_at(path):
             raise FilterError(
@@ -268,13 +318,13 @@ class Converter:
     def _run(
         self, rules: _Rules, path: str, needed: str | None, *args: str, input: bytes | None = None
     ) -> bytes:
-        setups.check_owner(self._root)
+        setups.check_owner(self.root)
         # Unless a filter is required, git passes the text on as it is when the filter fails.
         options = ["-c", f"filter.{needed}.required=true"] if needed else []
         options += ["-c", "core.safecrlf=false", "-c", "core.fsmonitor=false"]
         options += [] if self._with_wide else ["-c", f"core.attributesFile={os.devnull}"]
         with self._work_tree(rules, path) as top:
-            places = (f"--git-dir={self._root}/.git", f"--work-tree={top}")
+            places = (f"--git-dir={self.root}/.git", f"--work-tree={top}")
             # With no index, git reads attributes from the work tree alone.
             env = {"GIT_INDEX_FILE": f"{self._state}/no-index"}
             env |= {} if self._with_wide else {"GIT_ATTR_NOSYSTEM": "1"}
@@ -282,22 +332,24 @@ class Converter:
                 wait = max(1, deadline.left(deadline.CALL_S))
                 done = git(*places, *options, *args, cwd=top, input=input, env=env, timeout=wait)
             except TimeoutError:
-                cause = "it did not finish in time"
+                cause = _HUNG
             else:
                 if done.returncode == 0:
                     return done.stdout
                 cause = one_line(done.stderr.decode(errors="replace"), 300)
         what = f"filter `{needed}`" if needed else "conversion"
         raise FilterError(
-            f"Git's {what} failed on {path} ({cause}). Mend it, then try again.", path=path
+            f"Git's {what} failed on {path} ({cause}). Mend it, then try again.",
+            path=path,
+            cause=cause,
         )
 
     @contextmanager
     def _work_tree(self, rules: _Rules, path: str) -> Iterator[Path]:
         """The real one, where a filter finds its scripts, unless its attributes are others."""
-        found = {name: _readable(f"{self._root}/{name}") for name in attribute_files(path)}
+        found = {name: _readable(f"{self.root}/{name}") for name in attribute_files(path)}
         if all(data == rules.tracked.get(name, b"") for name, data in found.items()):
-            yield self._root
+            yield self.root
             return
         from tempfile import TemporaryDirectory
 
@@ -322,8 +374,8 @@ class Converter:
         """Among the versions that were shown, where it also serves as a base."""
         revision = revision_of(data)
         with suppress(OSError):
-            files.write_hint(note.parent / revision, data, self._root / ".git")
-            files.write_hint(note, revision.encode(), self._root / ".git")
+            files.write_hint(note.parent / revision, data, self.root / ".git")
+            files.write_hint(note, revision.encode(), self.root / ".git")
 
 
 def id_inside(data: bytes) -> str | None:

@@ -14,8 +14,8 @@ from herdbook.model.errors import InvalidError, SecretDetectedError
 from herdbook.model.fields import Version
 from herdbook.model.merge_files import unit_of
 from herdbook.model.results import Problem
-from herdbook.store import commits, encryption, screening, strays, trees
-from herdbook.store.filters import Converter, FilterError, is_attributes
+from herdbook.store import commits, encryption, lapses, screening, strays, trees
+from herdbook.store.filters import Converter, FilterError, asks_for, holds, is_attributes
 from herdbook.store.gitindex import ASSUMED, SKIPPED
 from herdbook.store.publish import Publisher
 from herdbook.store.trees import Entry
@@ -61,7 +61,46 @@ class Baseline:
     def differs(self, path: str, data: bytes | None, entry: Entry | None) -> bool:
         if entry and not entry.is_file:
             return data is not None  # Symlinks and submodules are never checked out.
-        return not self.converter.stands_for(self.tree, path, entry.oid if entry else None, data)
+        oid = entry.oid if entry else None
+        if holds(data, oid):
+            return False
+        if data is not None and path in self.behind:
+            # Its filter may be what it waits for.
+            with self.converter.hurry(), suppress(FilterError):
+                if oid and self.converter.to_file(self.tree, path, oid) == data:
+                    return False
+            return True
+        return not self.converter.stands_for(self.tree, path, oid, data)
+
+    @cached_property
+    def lapse(self) -> lapses.Lapse | None:
+        return lapses.find(self.converter, self.commit, self.tree)
+
+    def attribute_edits(self, present: Mapping[str, bytes]) -> dict[str, bytes | None]:
+        """Those of these attribute files that are new, and that the next write has to obey."""
+        converter, tree = self.converter, self.tree
+        # One file may use a macro that another defines, so they count only together.
+        if not any(asks_for(data, b".md")[0] for data in present.values()) and not any(
+            converter.may_rewrite(tree, path) for path in encryption.SAMPLES
+        ):
+            return {}
+        edits: dict[str, bytes | None] = {
+            path: data
+            for path, data in present.items()
+            if self.differs(path, data, self.entry(path)) and path not in self.behind
+        }
+        for path in edits.keys() & self.private.keys():
+            after = converter.edit(tree, {path: edits.pop(path)})
+            if encryption.filters_of(converter, after) - encryption.filters_of(converter, tree):
+                step = unmarking(path, self.private[path])
+                message = f"{path} names a filter in an edit that is kept local. {step}."
+                raise FilterError(message, path=path)
+        for path in list(edits):
+            try:
+                lapses.check_edit(converter, tree, path, edits[path])
+            except FilterError:
+                del edits[path]  # The committed rules hold, and a sync tells why.
+        return edits
 
     @cached_property
     def behind(self) -> dict[str, str | None]:
@@ -83,6 +122,10 @@ class Baseline:
         """Raise if a file that differs must not be committed."""
         if path in self.behind:
             raise self.waiting(path)
+        if is_attributes(path):
+            lapses.check_edit(self.converter, self.tree, path, data)
+        elif self.lapse:
+            raise self.lapse.here()
         if data is None:
             if not self._files.is_reachable(path):
                 raise InvalidError(
@@ -108,7 +151,8 @@ class Baseline:
             if data is not None and layout.id_at(path):
                 fields.load(Version(path, data))
             if (entry := self.entry(path)) and entry.is_file:
-                self.converter.to_file(self.tree, path, entry.oid)
+                with self.converter.hurry():
+                    self.converter.to_file(self.tree, path, entry.oid)
         except (InvalidError, FilterError) as error:
             if not cause:
                 return InvalidError(error.message, path=path)
@@ -149,7 +193,8 @@ class Baseline:
                         self.converter.to_blob(self.tree, path, data)
                     edits.files[path] = data
             except (InvalidError, SecretDetectedError, FilterError) as error:
-                edits.held.append(Problem(path=path, message=error.message))
+                if not edits.held or edits.held[-1].message != error.message:
+                    edits.held.append(Problem(path=path, message=error.message))
                 held_units.add(unit_of(path))
         # Half of a move must not be committed as a deletion.
         edits.files = {p: data for p, data in edits.files.items() if unit_of(p) not in held_units}

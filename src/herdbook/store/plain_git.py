@@ -60,6 +60,9 @@ def reconcile(repository: Repository, publisher: Publisher, files: WorkTree) -> 
             start = _onto(repository, known, start)
     restored = _restore(repository, start, mark)
     tip, notices = restored.tip, set_aside(repository, restored.set_aside)
+    count = len(repository.graph.only_in(tip, start))
+    if mark and tip:
+        tip = _reopen(repository, tip, start, mark)
 
     objects, stale = repository.objects, dict[str, str | None]()
     bases = {one: _base(repository, one, head, mark) for one in set(sources.values())}
@@ -74,7 +77,7 @@ def reconcile(repository: Repository, publisher: Publisher, files: WorkTree) -> 
     if tip and (dropped or stale or needs_mending or tip != head):
         converter = repository.filters.over(objects.draft())
         publisher.publish(converter, head, tip, "after git", stale, pulled=True)
-    if count := len(repository.graph.only_in(tip, start)):
+    if count:
         notices.append(
             f"Git had dropped {counted(count, 'commit')} that herdbook acknowledged, now "
             "brought back. `herdbook undo` or `git revert` takes a change back for good."
@@ -169,6 +172,23 @@ def _restore(
     result = replay.run(mark) if whole else replay.pick(wanted)
     replay.write()
     return result
+
+
+def _reopen(repository: Repository, tip: str, head: str | None, mark: str) -> str | None:
+    """Git's pull cannot see that upstream settled a conflict in another way than this clone."""
+    graph, refs = repository.graph, repository.refs
+    fetched = [m.new for m in refs.logged(repository.tracking) if "by push" not in m.why]
+    with suppress(DamagedError, FilterError):
+        theirs = graph.fork_point(head, fetched[-1]) if fetched else None
+        fork = graph.fork_point(mark, theirs)
+        chain, purged, whole = _dropped(repository, head, mark)
+        # What git dropped whole has been replayed, which does this too.
+        if fork and fork not in (mark, theirs) and not purged and not (chain and whole):
+            replay, result = Replay(repository, theirs, None), Replayed(tip)
+            replay.reopen(result, fork, commits.read(repository.objects, mark))
+            replay.write()
+            return result.tip
+    return tip
 
 
 def _base(repository: Repository, source: str, head: str | None, mark: str | None) -> str | None:

@@ -18,7 +18,7 @@ from herdbook.store import commits, gitindex, setups, trees
 from herdbook.store.behind import Behind
 from herdbook.store.checkout import Checkout, Moves
 from herdbook.store.files import Flushers, Stage, read_if_present, storage_errors
-from herdbook.store.filters import Converter, holds
+from herdbook.store.filters import Converter, FilterError, holds
 from herdbook.store.gitindex import SKIPPED, GitIndex, Row, Snapshot
 from herdbook.store.objects import DamagedError
 from herdbook.store.refs import held_by_git
@@ -234,6 +234,7 @@ class Publisher:
         repository = self._repository
         head = repository.refs.read(repository.branch)
         converter = repository.filters.over(repository.objects.draft())
+        converter.hurried = True  # A filter that hangs may be why they wait.
         tree = commits.tree_of(converter.objects, head)
         moves = self._moves(converter, tree, tree, behind)
         with Stage(repository.scratch, self._flushers) as stage:
@@ -244,6 +245,27 @@ class Publisher:
         if head and (done := behind.keys() - still.keys()):
             # For git's index, which has yet to learn that these files are as it says.
             self.publish(converter, head, head, "catch up", {p: moves[p][1] for p in done})
+
+    def fill(
+        self, converter: Converter, sides: tuple[str | None, str | None], moves: Moves
+    ) -> None:
+        """Run the filters for files that are about to be checked out. Hold no lock for this.
+
+        What the time does not reach is left behind, for the next sync.
+        """
+        for path, blobs in moves.items():
+            for tree, oid in zip(sides, blobs, strict=True):
+                if oid and _is_text(path) and converter.may_rewrite(tree, path):
+                    with suppress(FilterError, DamagedError):
+                        converter.to_file(tree, path, oid)
+                    converter.hurried = not deadline.left()
+
+    def fill_behind(self) -> None:
+        if behind := self.left_behind():
+            repository = self._repository
+            converter = repository.filters.over(repository.objects.draft())
+            tree = commits.tree_of(converter.objects, repository.refs.read(repository.branch))
+            self.fill(converter, (tree, tree), self._moves(converter, tree, tree, behind))
 
     def left_behind(self) -> dict[str, str | None]:
         """The files that a pull could not change, with the blob that each is based on."""

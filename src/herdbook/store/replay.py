@@ -13,10 +13,11 @@ from herdbook.model.config import DEFAULT_CONFIG
 from herdbook.model.fields import Version
 from herdbook.model.memory import revision_of
 from herdbook.model.merge_files import merge_unit, unit_of
-from herdbook.store import commits, disputes, encryption, files, log, trees
+from herdbook.store import commits, disputes, encryption, files, log, sealing, trees
 from herdbook.store.commits import Commit
 from herdbook.store.files import Stage
 from herdbook.store.filters import is_attributes
+from herdbook.store.lapses import Lapse
 from herdbook.store.purged import Purged
 from herdbook.store.repository import Repository
 from herdbook.store.trees import Entry
@@ -67,6 +68,18 @@ class Replay:
             return Replayed(head)
         return self._replay(fork, chain)
 
+    def for_push(self, head: str | None) -> Replayed:
+        """As `run`, and what was saved before its filter was there passes that too."""
+        result = self.run(head)
+        if result.tip and self.converter.has_sign_of_filter(
+            commits.tree_of(self.objects, result.tip)
+        ):
+            self.write()
+            shared = self._upstream, self._repository.synced(head)
+            unpushed = self._repository.graph.only_in(result.tip, *shared)
+            result.tip = sealing.seal(self.converter, result.tip, unpushed)
+        return result
+
     def pick(self, chain: list[Commit]) -> Replayed:
         """Put on top these commits, which need not follow one another."""
         parents = (next(iter(commit.parents), None) for commit in chain)
@@ -77,7 +90,7 @@ class Replay:
         befores = [base, *(commit.tree for commit in chain)][: len(chain)]
         result = self._apply(befores, chain, joining=fork is None)
         if fork and chain and not self._purged:
-            self._reopen(result, fork, chain[-1])
+            self.reopen(result, fork, chain[-1])
         return result
 
     def _apply(
@@ -103,6 +116,7 @@ class Replay:
             deadline.check()
             start, changes = tree, dict[str, Entry | None]()
             for unit in touched[index]:
+                self._check_filter(unit, commit.tree, chain[-1].tree, tree)
                 bases.setdefault(unit, befores[index])
                 if joining:
                     bases[unit] = self._base_in_past(unit, commit.tree, upstream) or bases[unit]
@@ -116,7 +130,7 @@ class Replay:
                     result.set_aside |= aside
                 elif last[unit] == index:
                     changes |= self._stored(tree, aside, [*entries])
-                if is_attributes(unit[0]):
+                if is_attributes(unit[0]) or aside:
                     tree = trees.edit(objects, tree, changes)
             tree = trees.edit(objects, tree, changes)
             if tree != start:
@@ -124,6 +138,17 @@ class Replay:
             if objects.pending_bytes > _MOST_PENDING_BYTES:
                 self.write()
         return result
+
+    def _check_filter(self, unit: Unit, own: str, last: str, target: str | None) -> None:
+        """What this clone stored filtered is not made plain because upstream lacks the line."""
+        converter = self.converter
+        if converter.is_plain(own):
+            return
+        for path in trees.entries(self.objects, own, unit):
+            if converter.same_rules(own, target, path) or converter.filter_of(target, path):
+                continue
+            if name := converter.filter_of(own, path) and converter.filter_of(last, path):
+                raise Lapse(name).upstream()
 
     def _add(self, result: Replayed, like: Commit, tree: str, paths: Iterable[str]) -> None:
         message = self._gone.scrub(like.message) if self._gone else like.message
@@ -193,7 +218,7 @@ class Replay:
             result.merged.add(unit)
         return merged | self._stored(target, changed, [*theirs]), outcome.records
 
-    def _reopen(self, result: Replayed, fork: str, last: Commit) -> None:
+    def reopen(self, result: Replayed, fork: str, last: Commit) -> None:
         """Where both sides settled one conflict, and not alike, it is a conflict again."""
         objects, converter = self.objects, self.converter
         base, upstream = (commits.tree_of(objects, commit) for commit in (fork, self._upstream))
@@ -228,11 +253,14 @@ class Replay:
         self, tree: str | None, texts: Mapping[str, bytes], sources: Iterable[str] = ()
     ) -> dict[str, Entry]:
         """`sources` are where the text was, whose filter it must pass here too."""
-        present = trees.entries(self.objects, tree, sources)
+        present, stored = trees.entries(self.objects, tree, sources), dict[str, Entry]()
         for path in texts:
-            if not path.endswith(".json"):
-                encryption.check(self.converter, tree, present, path)
-        return {path: self.converter.entry(tree, path, data) for path, data in texts.items()}
+            if not path.endswith(".json") and (
+                needed := encryption.check(self.converter, tree, present, path)
+            ):
+                tree = self.converter.edit(tree, needed)
+                stored |= trees.entries(self.objects, tree, needed)
+        return stored | {path: self.converter.entry(tree, path, d) for path, d in texts.items()}
 
 
 def set_aside(repository: Repository, versions: Mapping[str, bytes]) -> list[str]:

@@ -157,15 +157,8 @@ class StandaloneStore(Store):
         present = {path: data for path in there if (data := self._attributes_at(path)) is not None}
         baseline = self._checked = self.baseline()
         converter, old = baseline.converter, baseline.commit
-        edits: dict[str, bytes | None] = {
-            path: data
-            for path, data in present.items()
-            if filters.asks_for(data, b".md")[0]
-            and baseline.differs(path, data, baseline.entry(path))
-            and path not in baseline.private
-            and path not in baseline.behind
-        }
-        tip = self._add_hand_edits(converter, old, edits) if edits else old
+        edits = baseline.attribute_edits(present) if present else {}
+        tip = self._add_attributes(baseline, edits) if edits else old
         if extension := encryption.extension(
             converter, commits.tree_of(converter.objects, tip) if edits else baseline.tree
         ):
@@ -176,6 +169,22 @@ class StandaloneStore(Store):
             on_disk = self._blobs(converter, tip, edits)
             self.publisher.publish(converter, old, tip, "attributes", on_disk)
 
+    def _add_attributes(self, baseline: Baseline, edits: dict[str, bytes | None]) -> str:
+        """With them, the memories that they give a filter are stored through it."""
+        converter, tree = baseline.converter, baseline.tree
+
+        def add() -> str:
+            folders = (layout.MEMORIES, layout.ARCHIVE, layout.CONFLICTS)
+            texts = encryption.newly_covered(converter, tree, converter.edit(tree, edits), folders)
+            if baseline.lapse:  # The others may have passed it already.
+                texts = {p: text for p, text in texts.items() if filters.id_inside(text or b"")}
+            message = commits.message([hand_edits.subject(edits)], ())
+            return self._add_commit(converter, baseline.commit, edits | texts, None, message)
+
+        if len(self.publisher.index.read().rows) > _FEW and self.may_prepare("attributes"):
+            raise Unready(add)
+        return add()
+
     def _attributes_at(self, path: str) -> bytes | None:
         with suppress(InvalidError):  # Git does not follow a symlink to one either.
             return self.tree.read(path)
@@ -184,6 +193,8 @@ class StandaloneStore(Store):
     def _commit(self, draft: Draft) -> None:
         baseline = self._checked or self.baseline()
         converter, old = baseline.converter, baseline.commit
+        if draft.files and baseline.lapse:
+            raise baseline.lapse.here()
         edits = self._edits_under(draft, baseline)
         changes = {path: data for path, data in draft.files.items() if data != draft.seen[path]}
         device = self.scratch.stat().st_dev
@@ -259,7 +270,6 @@ class StandaloneStore(Store):
         repo.objects.spares.check()
         repo.drop_damaged_refs()
         baseline = self.baseline()
-        self.fill(baseline.converter, baseline.tree, list(baseline.behind))
         suspects = self._watcher.suspects(baseline)
         baseline.collect(suspects, allow_secrets=True)  # Filters run now, without the lock.
 
@@ -292,14 +302,6 @@ class StandaloneStore(Store):
             Problem(path=path, message=baseline.waiting(path).message) for path in baseline.behind
         ]
 
-    def fill(self, converter: Converter, tree: str | None, paths: list[str]) -> None:
-        """Run the filters for files that are about to be checked out. Hold no lock for this."""
-        for path in paths:
-            oid = blob_of(trees.lookup(converter.objects, tree, path))
-            if oid and converter.may_rewrite(tree, path):
-                with suppress(FilterError):
-                    converter.to_file(tree, path, oid)
-
     def _blobs(
         self, converter: Converter, commit: str | None, paths: Mapping[str, object]
     ) -> dict[str, str | None]:
@@ -321,7 +323,8 @@ class StandaloneStore(Store):
         agent: str | None,
         message: bytes,
     ) -> str:
-        tree = converter.edit(commits.tree_of(converter.objects, parent), changes)
+        tree = commits.tree_of(converter.objects, parent)
+        tree = converter.edit(tree, {**changes, **encryption.for_records(converter, tree, changes)})
         person = self.repository.person
         author = person if agent is None or agent == person.name else Person(agent)
         parents = (parent,) if parent else ()

@@ -6,6 +6,7 @@ import threading
 from bisect import bisect_left
 from collections import OrderedDict, defaultdict
 from collections.abc import Iterable, Iterator, Mapping
+from itertools import islice
 from typing import NamedTuple
 
 from herdbook.store.objects import Objects
@@ -96,6 +97,16 @@ def _child(objects: Objects, tree: str | None, name: str, *, folder: bool) -> En
 
 def entries(objects: Objects, tree: str | None, paths: Iterable[str]) -> dict[str, Entry]:
     return {path: entry for path in paths if (entry := lookup(objects, tree, path))}
+
+
+def first_files(objects: Objects, tree: str | None, folder: str, most: int) -> dict[str, Entry]:
+    """The files among a folder's first entries, hidden ones apart. The rest is not taken apart."""
+    for name in folder.split("/"):
+        tree = subtree(objects, tree, name)
+    rows = _ENTRY.finditer(objects.read(tree, "tree") if tree else b"")
+    found = (_split(row[0]) for row in rows)
+    shown = ((name, entry) for name, entry in found if entry.is_file and name[0] != ".")
+    return {f"{folder}/{name}": entry for name, entry in islice(shown, most)}
 
 
 def is_blocked(objects: Objects, tree: str | None, path: str) -> bool:

@@ -4,7 +4,8 @@ import math
 import random
 import threading
 import time
-from contextlib import AbstractContextManager, suppress
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -20,11 +21,13 @@ from herdbook.model.errors import (
 )
 from herdbook.model.results import SyncFailure
 from herdbook.model.text import counted
-from herdbook.store import activity, commits, repository, trees
+from herdbook.store import activity, commits, lapses, repository, trees
+from herdbook.store.filters import FilterError
 from herdbook.store.lock import Lock
 from herdbook.store.objects import DamagedError
+from herdbook.store.publish import blob_of
 from herdbook.store.refs import SYNCED
-from herdbook.store.replay import Replay, Unit, set_aside
+from herdbook.store.replay import Replay, Replayed, Unit, set_aside
 from herdbook.store.standalone import StandaloneStore
 from herdbook.sync import state as sync_state
 from herdbook.sync.remote import Remote, is_network, redact
@@ -136,7 +139,21 @@ class _Run:
     def _locking(self, least: float = 0) -> AbstractContextManager[None]:
         return deadline.within(max(self.lock_wait, min(least, self._timeout)))
 
+    @contextmanager
+    def _filtering(self) -> Iterator[None]:
+        """Filters spend none of the time for waits. Of a timeout, they leave half for the rest."""
+        if self._options.timeout:
+            with deadline.within(self._left / 2):
+                yield
+        else:
+            started = time.monotonic()
+            with deadline.suspended():
+                yield
+            self._started += time.monotonic() - started
+
     def go(self, state: SyncState) -> None:
+        with self._filtering():
+            self._store.publisher.fill_behind()
         with self._locking():
             edits = self._store.commit_hand_edits(
                 allow_deletes=self._options.allow_deletes, allow_secrets=self._options.allow_secrets
@@ -247,18 +264,19 @@ class _Run:
             self._check_upstream(tip, joining=known is None)
 
         replay = Replay(repo, tip, purged)
-        draft = replay.run(head)
+        draft = self._draft(replay, head, tip)
         if draft.tip != head:
-            replay.write()
             before, after = (commits.tree_of(replay.objects, one) for one in (head, draft.tip))
-            with deadline.suspended():
-                store.fill(replay.converter, after, [*trees.diff(replay.objects, before, after)])
+            changes = trees.diff(replay.objects, before, after).items()
+            moves = {path: (blob_of(was), blob_of(now)) for path, (was, now) in changes}
+            with self._filtering():
+                store.publisher.fill(replay.converter, (before, after), moves)
         pulled: list[str] = []
         merged: set[Unit] = set()
 
         def publish() -> str | None:
             old = store.head()
-            final = draft if old == head else replay.run(old)
+            final = draft if old == head else self._draft(replay, old, tip)
             deadline.check()
             if final.tip and final.tip != old:
                 self.report.warnings += set_aside(repo, final.set_aside)
@@ -276,6 +294,29 @@ class _Run:
         self._note_delays("pulled", pulled)
         activity.note(store.state, "replayed", [1] * len(merged))
         return new
+
+    def _draft(self, replay: Replay, head: str | None, tip: str | None) -> Replayed:
+        """What the branch is to become. Memories that have lost their filter do not travel."""
+        converter = replay.converter
+        try:
+            draft = replay.for_push(head)
+        except FilterError as error:
+            if lapse := lapses.before_sync(converter, tip):
+                raise lapse.upstream() from None
+            name = error.details.get("missing")
+            if name is None:
+                raise
+            raise FilterError(
+                f"This clone's unpushed changes have to pass git's filter `{name}`, which is not "
+                f"set up in {self._store.root}, so nothing was pulled or pushed. They are safe. "
+                "Set it up there (for git-crypt: `git-crypt unlock`), then run `herdbook sync`."
+            ) from None
+        if draft.tip != head:
+            replay.write()
+        if not head == tip == draft.tip and (lapse := lapses.before_sync(converter, draft.tip)):
+            is_here = lapses.before_sync(converter, head)
+            raise is_here.here() if is_here else lapse.upstream()
+        return draft
 
     def _check_upstream(self, tip: str, *, joining: bool) -> None:
         objects = self._repo.objects

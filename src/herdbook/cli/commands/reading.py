@@ -123,6 +123,9 @@ async def _explain_nothing(call: Invocation, vault: "Vault", profile: str | None
     if call.json:
         return
     everywhere = (await vault.list(profile="all", limit=1)).total
+    if not everywhere and (problems := (await vault.status()).problems):
+        call.hint(f"No memory in {vault.path} can be read. {one_line(problems[0].message)}")
+        return
     if not everywhere:
         call.hint(f"There are no memories yet in {vault.path}.", *views.first_steps(call))
         return

@@ -31,7 +31,7 @@ async def status(call: Invocation, vault: "Vault", /, whole: bool) -> None:
     result = replace(result, warnings=[*result.warnings, *broken])
     result = result if whole else brief(result, call.command)
     call.show(result, _status(call, result))
-    if not result.memories:
+    if not result.memories and not result.problems:
         call.hint("", "There are no memories yet.", *views.first_steps(call))
 
 
