@@ -8,6 +8,7 @@ from herdbook.model.body.matching import BASE, INCOMING, SIDES, Part, home_of, l
 from herdbook.model.body.tree import Node, has_stop, words_of
 
 LOOKS_EDITED = 0.5
+_LOOKS_REPLACED = 0.4
 _LOOKS_MOVED = 0.75
 _MOST_COMPARED = 60_000
 
@@ -43,7 +44,8 @@ def rivals_matter(parts: list[Part], fresh: Fresh, merged: Mapping[Part, list[Pa
                 if node.kind == was.kind and node is not now
                 if (score := likeness(was.words, node.words)) >= max(LOOKS_EDITED, own - 0.05)
             }
-            if rivals and _has_moved(part, parent, other):
+            replaced = now and now.guessed and own < _LOOKS_REPLACED
+            if (rivals or replaced) and _has_moved(part, parent, other):
                 return True
             if now and rivals and max(rivals.values()) > own + 0.05:
                 return True
@@ -110,6 +112,14 @@ def moved_copies_matter(parts: list[Part], fresh: Fresh) -> bool:
             copies[part.old.key].append(part)
     budget = _MOST_COMPARED
     new = {side: {node.key for node in fresh[side]} for side in SIDES}
+    for side in SIDES:
+        # Or it made a copy, and which of the two is the old one cannot be told.
+        titles = {(n.title, n.parent.part) for n in fresh[side] if n.title and n.parent}
+        for part in parts:
+            own, theirs = part.nodes[side], part.nodes[other_than(side)]
+            copied = own and not own.guessed and (part.old.title, part.parent_in(BASE)) in titles
+            if copied and not (theirs and theirs.key == part.old.key):
+                return True
     for group in (group for group in copies.values() if len(group) > 1):
         for side in SIDES:
             other, key = other_than(side), group[0].old.key
