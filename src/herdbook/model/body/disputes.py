@@ -62,6 +62,8 @@ class Disputes:
             self._check_table(part, was, ours, theirs)
         if len({was.key, ours.key, theirs.key}) == 3:
             self._check_links(was)
+            if ordering.is_label(ours) != ordering.is_label(theirs) and not ordering.is_label(was):
+                self._check_label(part)
             self.found |= doubts.copies_matter(part)
         if len({was.own, ours.own, theirs.own}) == 3 or _rival_rewrites(ours, theirs):
             # A heading that both renamed stays current's, and what is under it merges.
@@ -146,6 +148,14 @@ class Disputes:
                     for piece in pieces[start : at + 1]:
                         self.pin(piece.part)
 
+    def _check_label(self, paragraph: Part) -> None:
+        """One side put a lead-in in the paragraph's place, which the other's text would join."""
+        last = paragraph.old.children[-1].part
+        for side in SIDES:
+            node = last.nodes[side]
+            if node and node.guessed and not node.following and node.own.endswith(":"):
+                self.pin(paragraph)
+
     def _check_addition(self, theirs: Node) -> None:
         if ours := theirs.part.nodes[CURRENT]:
             self.found |= _state(ours) != _state(theirs) or ours.own != theirs.own
@@ -178,6 +188,8 @@ def _may_come_from(node: Node, was: Node) -> bool:
         return False
     if was.kind == "section":
         return node.title == was.title
+    if was.kind == "fence" and node.own == was.own:
+        return True
     swallowed = len(was.words) > 1 and was.words <= node.words
     return swallowed or likeness(was.words, node.words) >= LOOKS_EDITED
 

@@ -108,7 +108,7 @@ def moved_copies_matter(parts: list[Part], fresh: Fresh) -> bool:
     """One side moved one of several equal texts, and the other changed one or wrote beside it."""
     copies = defaultdict(list)
     for part in parts:
-        if part.old.kind in ("sentence", "item", "row"):
+        if part.old.kind in ("sentence", "item", "row", "line") and part.old.words:
             copies[part.old.key].append(part)
     budget = _MOST_COMPARED
     new = {side: {node.key for node in fresh[side]} for side in SIDES}
@@ -186,10 +186,10 @@ def goes_on_from_replaced(*neighbours: Part) -> bool:
 
 
 def doubled(fresh: Fresh) -> Iterator[Part]:
-    """Incoming's sentences and items that current has added too, elsewhere under one heading."""
+    """Incoming's additions that current has made too, elsewhere under one heading."""
     names = []
     for side in SIDES:
-        nodes = [n for n in fresh[side] if n.kind in ("sentence", "item")]
+        nodes = [n for n in fresh[side] if n.kind in ("sentence", "item", "fence", "table")]
         alone = (node for node in nodes if not node.part.nodes[other_than(side)])
         names.append({(node.key, home_of(node).part): node for node in alone})
     for name in names[0].keys() & names[1].keys():

@@ -22,6 +22,7 @@ _MOST_WEIGHED = 400
 _MOVABLE: tuple[Kind, ...] = (
     *("section", "item", "quote", "table", "fence", "raw", "paragraph", "row", "sentence"),
 )
+_HOLDERS: dict[Kind, Kind] = {"item": "list", "sentence": "paragraph", "row": "table"}
 
 
 class Part:
@@ -202,20 +203,20 @@ class _Matcher:
                 for old, new in _unique(*self._free(*by_kind[kind]), name):
                     if not (old.part.nodes[self._side] or new.part) and _may_have_moved(old, new):
                         self._link(old, new)
-            if kind in ("item", "sentence"):
-                self._by_majority(by_kind["list" if kind == "item" else "paragraph"][1])
+            if kind in _HOLDERS:
+                self._by_majority(by_kind[_HOLDERS[kind]][1])
             if kind in ("fence", "raw"):
                 # Their lines are not followed from block to block, as those of a list are.
                 for old, new in self._closest(*self._free(*by_kind[kind])):
                     self._link(old, new)
 
     def _by_majority(self, news: list[Node]) -> None:
-        """A list or a paragraph, wherever it stands now, is known by most of what it holds."""
+        """A list, paragraph or table, wherever it stands now, is known by most of what it holds."""
         for new in news:
             sources = Counter(child.part.old.parent for child in new.children if child.part)
             for old, count in sources.most_common(1):
                 if old and not (new.part or old.part.nodes[self._side]):
-                    most = max(len(old.children), len(new.children))
+                    most = max(len(old.children), len(new.children) * (len(sources) > 1))
                     if count > 1 and 2 * count > most:
                         self._link(old, new)
 
