@@ -71,6 +71,12 @@ EITHER_WAY = {
     ),
     "an item takes its list's new marker": ("- a⏎- b", "* a⏎* b", "- a⏎- b⏎- c", "* a⏎* b⏎* c"),
     "two ticks": ("- [ ] a⏎- [ ] b", "- [x] a⏎- [ ] b", "- [ ] a⏎- [x] b", "- [x] a⏎- [x] b"),
+    "a short name ends a sentence": (
+        "We use Rust. Ask Bo.",
+        "We use Zig. Ask Bo.",
+        "We use Rust. Ask Di.",
+        "We use Zig. Ask Di.",
+    ),
     "an edit and a new wrapping": (
         "Use port⏎80. Ask first.",
         "Use port 80. Ask first.",
@@ -178,6 +184,7 @@ CONTRADICTIONS = {
     "a month and a day": ("Due Jan. 15", "Due Feb. 15", "Due Jan. 30"),
     "a figure and its number": ("See Fig. 3", "Skip Fig. 3", "See Fig. 4"),
     "a saint and his town": ("Go to St. Paul", "Leave St. Paul", "Go to St. Louis"),
+    "an unknown title": ("Ask Cpt. Lee", "Shun Cpt. Lee", "Ask Cpt. Kim"),
     "an unknown short form": ("Due Okt. 15", "Due Dez. 15", "Due Okt. 30"),
     "two lines of a wrapped sentence": ("Use port⏎80.", "Shun port⏎80.", "Use port⏎81."),
     "two last keys in JSON": fenced(

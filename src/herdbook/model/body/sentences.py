@@ -24,11 +24,11 @@ _PREFIXES = frozenset(
     "approx ca cf dr e.g i.e incl excl mr mrs ms prof resp viz vs bzw ggf vgl z.b d.h".split()  # noqa: SIM905
 )
 _SHORT_FORMS = frozenset(
-    """abbr addr al apr apt art assoc aug ave avg blvd capt ch chap co col corp dec dept dist div ed
-    eq esp est etc ext feb fig figs fri ft gen gov hr hrs inc jan jr jul jun lb lbs ln ltd mar max
-    messrs mgr min misc mon mt no nos nov nr oct op para pg pp pt rd ref rep req rev sat sec sect
-    sen sep sept sgt sq sr st ste sun tab tel temp thu thur thurs tue tues univ usw ver vol wed
-    yr""".split()  # noqa: SIM905
+    """abbr addr adm al alg app apr apt art assn assoc attn aug ave avg blvd bros capt ch chap co
+    col corp dec dept dist div ed eq esp est etc ext feb fig figs fri ft gen gov hon hr hrs
+    inc jan jr jul jun lb lbs ln ltd maj mar max messrs mgr min misc mlle mme mon mt no nos
+    nov nr oct op para pg pp pres prop pt rd ref rep req rev sat sec sect sen sep sept sgt sq
+    sr sra st ste sun supt tab tel temp thu thur thurs tue tues univ usw ver vol wed yr""".split()  # noqa: SIM905
 )
 # A line that starts or ends with one of these is part of a longer sentence.
 _JOINING = frozenset(
@@ -47,6 +47,7 @@ _QUOTED = re.compile(_BREAKS + r"([ \t]*+(?:\n[ \t>]*+)?)(?=\S)")
 _STOP = re.compile(r"(?P<word>\b\w{1,6})?(?P<stop>[.!?][*_]*+(?!\S)|[。！？])")
 _OWN_LINE = re.compile(r"\||[-*+] |(\d{1,9})[.)] ")
 _PAIRS = re.compile(r"(?<!\S)(?=(\S++ \S++))")
+_CLIPPED = re.compile(r"[A-Z][b-df-hj-np-tv-xz]{1,3}")  # Such as `Cpt`, with no vowel.
 _LETTER = re.compile(r"[^\W\d_]")
 
 
@@ -138,7 +139,7 @@ class _Cutter:
             ahead = text[following : following + 60].partition("\n")[0].split(None, 1)
             stop = masked[found.start() - 1]
             if "\n" not in found[1]:
-                kind = _Cut.NO if rigid else _at_stop(stop, word, ahead[0], capital, end - begun)
+                kind = _Cut.NO if rigid else _at_stop(stop, word, ahead[0], capital)
             else:
                 line = text[max(line_start, text.rfind("\n", line_start, end) + 1) : end].strip()
                 line_start, own_line = (
@@ -149,7 +150,7 @@ class _Cutter:
                 if own_line or (line in self._finished and not is_joined):
                     kind = _Cut.YES
                 elif stop in ".!?。！？" and not word.endswith(".."):
-                    kind = _at_stop(stop, word, ahead[0], capital, end - begun)
+                    kind = _at_stop(stop, word, ahead[0], capital)
                 elif is_joined:
                     kind = _Cut.NO
                 else:
@@ -181,7 +182,7 @@ def _is_stop(found: re.Match[str]) -> bool:
     return not (inside and (word in _SHORT_FORMS or word in _PREFIXES))
 
 
-def _at_stop(stop: str, word: str, following: str, capital: bool, length: int) -> _Cut:
+def _at_stop(stop: str, word: str, following: str, capital: bool) -> _Cut:
     first = following[0]
     if stop != ".":
         return _Cut.PERHAPS if stop in "!?" and capital and first.islower() else _Cut.YES
@@ -194,8 +195,7 @@ def _at_stop(stop: str, word: str, following: str, capital: bool, length: int) -
         return _Cut.NO if goes_on or stem in ("Ft", "Mt", "St") else _Cut.PERHAPS
     if first.isdigit() or (goes_on and capital):
         return _Cut.PERHAPS
-    short_name = len(stem) <= 4 and stem.istitle() and stem.isalpha() and length > len(word)
-    return _Cut.PERHAPS if short_name else _Cut.YES
+    return _Cut.PERHAPS if _CLIPPED.fullmatch(stem) else _Cut.YES
 
 
 def _at_line_end(
