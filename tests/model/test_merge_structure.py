@@ -185,6 +185,7 @@ CONTRADICTIONS = {
     "a figure and its number": ("See Fig. 3", "Skip Fig. 3", "See Fig. 4"),
     "a saint and his town": ("Go to St. Paul", "Leave St. Paul", "Go to St. Louis"),
     "an unknown title": ("Ask Cpt. Lee", "Shun Cpt. Lee", "Ask Cpt. Kim"),
+    "an ordinal": ("Am 3. Mai", "Am 4. Mai", "Am 3. Juni"),
     "an unknown short form": ("Due Okt. 15", "Due Dez. 15", "Due Okt. 30"),
     "two lines of a wrapped sentence": ("Use port⏎80.", "Shun port⏎80.", "Use port⏎81."),
     "two last keys in JSON": fenced(

@@ -48,6 +48,8 @@ _STOP = re.compile(r"(?P<word>\b\w{1,6})?(?P<stop>[.!?][*_]*+(?!\S)|[。！？])
 _OWN_LINE = re.compile(r"\||[-*+] |(\d{1,9})[.)] ")
 _PAIRS = re.compile(r"(?<!\S)(?=(\S++ \S++))")
 _CLIPPED = re.compile(r"[A-Z][b-df-hj-np-tv-xz]{1,3}")  # Such as `Cpt`, with no vowel.
+# These follow an ordinal, as in `3. Mai`.
+_MONTH = re.compile(r"(Jan|Febr)uar|März|April|Mai|Ju[nl]i|August|Oktober|(Sept|Nov|Dez)ember")
 _LETTER = re.compile(r"[^\W\d_]")
 
 
@@ -188,6 +190,8 @@ def _at_stop(stop: str, word: str, following: str, capital: bool) -> _Cut:
         return _Cut.PERHAPS if stop in "!?" and capital and first.islower() else _Cut.YES
     stem = word.rstrip("*_")[:-1].lstrip("*_")
     if not stem or stem.endswith(".") or (lower := stem.lower()) in _PREFIXES:
+        return _Cut.NO
+    if stem.isdigit() and _MONTH.fullmatch(following.rstrip(".,")):
         return _Cut.NO
     goes_on = first.islower() or first.isdigit()
     initials = all(len(part) == 1 and part.isalpha() for part in stem.split("."))
