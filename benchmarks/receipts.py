@@ -14,8 +14,8 @@ import time
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
-from herdbook.receipts.checking import check_all
-from herdbook.store import workplace
+from herdbook.local import checkout
+from herdbook.receipts.checker import check_all
 
 FILES, RECEIPTS, RUNS = 10_000, 500, 5
 PATTERNS = ("{name}", "def {name}", r"{name}\s*\(", r"MAX_{name}\s*=\s*\d+", r"def {name}.*:$")
@@ -49,7 +49,7 @@ def measure(root, receipts):
         start = time.perf_counter()
         subprocess.run(grep, cwd=root, check=False)
         middle = time.perf_counter()
-        outcomes = check_all(receipts, workplace.find(root))
+        outcomes = check_all(receipts, checkout.find(root))
         ours.append(time.perf_counter() - middle)
         gits.append(middle - start)
         if {text: one.status == "pass" for text, one in outcomes.items()} != receipts:

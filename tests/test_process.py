@@ -10,11 +10,11 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from herdbook import settings
-from herdbook.deadline import Stopped
-from herdbook.gitcli import git
+from herdbook.git.command import git
+from herdbook.local import settings
 from herdbook.model.errors import InvalidError, UnsupportedError
-from herdbook.process import run
+from herdbook.system.deadline import Stopped
+from herdbook.system.process import run
 
 PATIENCE = 30
 
@@ -55,7 +55,9 @@ def test_a_child_may_ignore_its_input():
 
 
 def test_a_child_cannot_take_our_own_input():
-    script = "from herdbook.process import run; run(['cat'], cwd='.', timeout=30); print(input())"
+    script = (
+        "from herdbook.system.process import run; run(['cat'], cwd='.', timeout=30); print(input())"
+    )
     done = subprocess.run([sys.executable, "-c", script], input=b"request\n", capture_output=True)
     assert done.stdout == b"request\n"
 
@@ -88,7 +90,7 @@ def test_a_stopped_child_gets_to_clean_up(home, lifeline):
 
 
 def test_a_silent_grandchild_gets_to_clean_up(home, monkeypatch):
-    monkeypatch.setattr("herdbook.process._GRACE", PATIENCE)
+    monkeypatch.setattr("herdbook.system.process._GRACE", PATIENCE)
     os.mkfifo(home / "ready")
     slow = "trap 'sleep 0.05; : >cleaned; exit' TERM; echo >ready; while :; do :; done"
     sh(f"({slow}) >/dev/null 2>&1 & read _ <ready")
@@ -120,7 +122,7 @@ def test_children_die_with_their_caller(lifeline, number):
     # Input arrives only after the watchdog knows of the child.
     script = (
         "import signal; signal.signal(signal.SIGINT, signal.default_int_handler)\n"
-        "from herdbook.process import run\n"
+        "from herdbook.system.process import run\n"
         f"run(['sh', '-c', {'cat; ' + STUBBORN_FAMILY!r}], cwd='.', timeout=300, input=b'')"
     )
     with subprocess.Popen([sys.executable, "-c", script], stderr=subprocess.DEVNULL) as caller:

@@ -6,8 +6,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from herdbook import project
-from herdbook.project import detect
+from herdbook.local import project
+from herdbook.local.project import detect
 
 
 def git(where, *args):

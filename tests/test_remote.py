@@ -8,8 +8,7 @@ import time
 
 import pytest
 
-from herdbook import gitcli
-from herdbook.deadline import Stopped
+from herdbook.git import command as gitcli
 from herdbook.model.errors import (
     AuthError,
     InvalidError,
@@ -20,6 +19,7 @@ from herdbook.model.errors import (
 )
 from herdbook.sync import credentials, failures
 from herdbook.sync.remote import UPSTREAM, Remote, is_network, redact
+from herdbook.system.deadline import Stopped
 
 SOON = {"timeout": 30}
 

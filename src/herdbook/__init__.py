@@ -3,18 +3,18 @@
 # Type checkers know this name. Importing it from `typing` would slow every hook.
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from herdbook._api import *  # noqa: F403
+    from herdbook.api.public import *  # noqa: F403
 else:
 
     def __getattr__(name):
         # Loaded on first use, so that an entry point pays only for the modules that it needs.
         if name in ("__all__", "open_vault") or name[:1].isupper():
-            import herdbook._api as api
+            import herdbook.api.public as api
 
             return getattr(api, name)
         raise AttributeError(f"module 'herdbook' has no attribute {name!r}")
 
     def __dir__():
-        import herdbook._api as api
+        import herdbook.api.public as api
 
         return api.__all__

@@ -7,7 +7,7 @@ from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 from herdbook.model.errors import InvalidError
-from herdbook.tasks import beside
+from herdbook.system.tasks import beside
 
 _DRAIN_S = 5
 

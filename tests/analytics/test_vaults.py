@@ -4,7 +4,7 @@ from functools import partial
 import pytest
 
 from herdbook import open_vault
-from herdbook.analytics import history
+from herdbook.analytics import memories
 from herdbook.model.errors import ConflictError
 from herdbook.store import activity, usage
 from support import code_repository
@@ -41,7 +41,7 @@ async def test_who_remembers_what_is_recalled_and_what_rots(tmp_path, report, mo
     assert found["rot"]["by_age"]["under a week"] == 3
     assert found["history"]["changes"] == {"remember": 4, "forget": 1}
     assert not found["history"]["truncated"]
-    monkeypatch.setattr(history, "WINDOW", 2)
+    monkeypatch.setattr(memories, "WINDOW", 2)
     past = measure()["vault"]["history"]
     assert (past["commits"], past["truncated"]) == (2, True)
 

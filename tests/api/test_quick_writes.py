@@ -7,13 +7,15 @@ from contextlib import closing
 import pytest
 
 from herdbook import open_vault
-from herdbook.connection import Connection
-from herdbook.operations.book import Home
+from herdbook.api.runtime import Runtime
+from herdbook.git import trees
+from herdbook.git.objects import Objects
+from herdbook.git.trees import FILE, Entry
+from herdbook.operations.open_vaults import OpenVaults
 from herdbook.search import database, queries
 from herdbook.search.queries import Filter
-from herdbook.store import base, files, trees
-from herdbook.store.objects import Objects
-from herdbook.store.trees import FILE, Entry
+from herdbook.store import base
+from herdbook.system import files
 from support import assert_whole, git, note
 
 
@@ -89,21 +91,21 @@ def test_a_flush_that_fails_last_is_waited_for_and_reported(monkeypatch):
 
 async def test_indexing_ahead_neither_waits_for_the_lock_nor_builds_an_index(vault, monkeypatch):
     def indexed():
-        return book.index.read(lambda db: queries.count(db, Filter()), sees="cached")
+        return indexed.index.read(lambda db: queries.count(db, Filter()), sees="cached")
 
     monkeypatch.setattr(base, "READ_WAIT_S", 0)  # Whoever waits soon reads without the lock.
-    monkeypatch.setattr(Connection, "tend_soon", lambda self: None)
+    monkeypatch.setattr(Runtime, "tend_soon", lambda self: None)
     await note(vault)
     with (
-        closing(Home.configured(vault.path)) as home,
-        closing(Home.configured(vault.path)) as rival,
+        closing(OpenVaults.configured(vault.path)) as home,
+        closing(OpenVaults.configured(vault.path)) as rival,
     ):
-        book, stop = home.find(), threading.Event()
+        indexed, stop = home.find(), threading.Event()
         with rival.find().store.locked():
-            book.tend(stop)
+            indexed.tend(stop)
         assert indexed() == 0
-        book.tend(stop)
+        indexed.tend(stop)
         assert indexed() == 1
-        (book.store.state / database.FILE).unlink()
-        book.tend(stop)
+        (indexed.store.state / database.FILE).unlink()
+        indexed.tend(stop)
         assert indexed() == 0

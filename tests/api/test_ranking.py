@@ -1,9 +1,10 @@
 import pytest
 
-from herdbook import open_vault, progress
+from herdbook import open_vault
 from herdbook.search import index
-from herdbook.store.watching import Watch
 from herdbook.store.worktree import WorkTree
+from herdbook.system import progress
+from herdbook.system.watching import Watch
 from support import names, note
 
 MEMORIES = {

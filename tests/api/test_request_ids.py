@@ -10,7 +10,9 @@ import time
 import pytest
 
 from herdbook import ConflictError, InvalidError, StorageError, TooLargeError, open_vault
-from herdbook.store import commits, files, requests
+from herdbook.git import commits
+from herdbook.store import requests
+from herdbook.system import files
 from support import (
     assert_whole,
     body_of,

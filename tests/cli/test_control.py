@@ -5,8 +5,8 @@ import shlex
 
 import pytest
 
-from herdbook import switch
-from herdbook.operations.forgetting import Selection
+from herdbook.local import switch
+from herdbook.operations.forget import Selection
 from herdbook.search import duplicates
 from herdbook.store import usage
 from support import code_repository, git
@@ -93,8 +93,8 @@ def test_a_memory_that_changed_after_the_listing_stops_its_vault(cli, code, root
     file = next(root.rglob(cli.add("B", "Before.", "--tags", "old")["id"] + ".md"))
     among = Selection.among
 
-    def then_edit(self, actor):
-        found = among(self, actor)
+    def then_edit(self, caller):
+        found = among(self, caller)
         file.write_text(file.read_text().replace("Before.", "Edited since."))
         return found
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from herdbook.operations import searching
+from herdbook.operations import search
 from herdbook.search import ranking
 from herdbook.search.semantic import folders, models
 from support import git
@@ -72,7 +72,7 @@ def test_a_fact_deep_in_a_long_memory_is_found(cli, home):
 def test_vectors_are_kept_by_revision_and_may_be_damaged(cli, photos, home, monkeypatch):
     configure(home, semantic_model=str(MODEL))
     with monkeypatch.context() as patch:
-        patch.setattr(searching, "_EMBED_S", 0)
+        patch.setattr(search, "_EMBED_S", 0)
         assert "2 memories whose vectors are not" in cli.json("search", PARAPHRASE)["warnings"][0]
     cli("reindex")
     embedded, embed = [], models.Model.embed

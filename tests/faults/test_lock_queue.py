@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from herdbook import BusyError
-from herdbook.store.lock import Lock
+from herdbook.system.lock import Lock
 from support import until
 
 LOCKS = Path("/proc/locks")

@@ -6,9 +6,9 @@ import subprocess
 import pytest
 
 from herdbook import HerdbookError, open_vault
+from herdbook.git.refs import Refs
 from herdbook.store import base
-from herdbook.store.checkout import Checkout
-from herdbook.store.refs import Refs
+from herdbook.store.file_updater import FileUpdater
 from support import (
     PERSON,
     assert_whole,
@@ -58,7 +58,9 @@ async def test_an_idle_server_holds_no_lock(tmp_path):
         assert (await call(client, "memory_list"))["total"] == 2
 
 
-@pytest.mark.parametrize(("owner", "method", "kept"), [(Refs, "swap", 0), (Checkout, "apply", 1)])
+@pytest.mark.parametrize(
+    ("owner", "method", "kept"), [(Refs, "swap", 0), (FileUpdater, "apply", 1)]
+)
 async def test_a_write_follows_one_that_raised(vault, monkeypatch, owner, method, kept):
     await note(vault)
     with monkeypatch.context() as patch:

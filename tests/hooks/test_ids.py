@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from herdbook import InvalidError, open_vault
-from herdbook.sessions import decisions, markers, reading
+from herdbook.sessions import decisions, markers, parser
 from herdbook.sessions.folder import clean_id
 from support import cli_json
 
@@ -44,7 +44,7 @@ async def test_look_alikes_share_nothing(agent, notes, ids):
         assert not session.is_denied()
         paths.append(noted.path)
     canonical = list(map(clean_id, ids))
-    assert [reading.load(path).summary for path in paths] == ["S0", "S1"]
+    assert [parser.load(path).summary for path in paths] == ["S0", "S1"]
     assert [one.session_id for one in decisions.standing(agent.folder)] == canonical
     assert {one["session_id"] for one in markers.live(str(agent.folder))} == set(canonical)
     assert len({name.casefold() for name in os.listdir(agent.folder / "raw")}) == 2
@@ -85,7 +85,7 @@ async def test_a_file_with_a_short_id_goes_on_with_one_session(
         assert agent.sibling(alike).is_denied()
     assert (await notes(session_id=id, intent="New.")).path == str(path)
     assert (await notes(session_id=alike, intent="Other.")).path != str(path)
-    session = reading.load(path)
+    session = parser.load(path)
     assert (session.session_id, session.intent) == (id, "Old.\n\nNew.")
 
 

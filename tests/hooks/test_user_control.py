@@ -5,9 +5,10 @@ from pathlib import Path
 
 import pytest
 
-from herdbook import InvalidError, open_vault, switch
+from herdbook import InvalidError, open_vault
 from herdbook.hooks import entries
 from herdbook.hooks.dispatch import answer
+from herdbook.local import switch
 from herdbook.model.text import utf16_length
 from herdbook.server import context
 from herdbook.server.holder import holding

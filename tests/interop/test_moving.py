@@ -9,11 +9,11 @@ import pytest
 from click.testing import CliRunner
 
 from herdbook.cli.app import app
-from herdbook.interop import importing
+from herdbook.interop import importer
 from herdbook.interop.items import Request
-from herdbook.operations.actor import Actor
-from herdbook.operations.book import Home
-from herdbook.store import files as files_module
+from herdbook.operations.caller import Caller
+from herdbook.operations.open_vaults import OpenVaults
+from herdbook.system import files as files_module
 from support import assert_whole, code_repository, git
 
 FIXTURES = Path(__file__).parent.parent / "fixtures"
@@ -102,11 +102,11 @@ def test_a_second_run_adds_nothing_after_edits_forgetting_and_resaving(tmp_path)
 
 
 def test_an_import_that_was_overtaken_overwrites_nothing(tmp_path, home):
-    vault = Home(home / ".herdbook/vault")
-    request = Request(Actor.at(vault, None, None), save(tmp_path, {"a.md": "One."}))
-    plan = importing.prepare("markdown", request, iter, threading.Event())
+    vault = OpenVaults(home / ".herdbook/vault")
+    request = Request(Caller.at(vault, None, None), save(tmp_path, {"a.md": "One."}))
+    plan = importer.prepare("markdown", request, iter, threading.Event())
     run("update", bring("markdown", tmp_path)["imported"][0]["id"], "--body", "Two.")
-    assert importing.commit(plan, plan.request.actor).imported == []
+    assert importer.commit(plan, plan.request.caller).imported == []
     vault.close()
     assert exported()["a"]["body"] == "Two."
 

@@ -3,7 +3,7 @@
 import pytest
 
 from herdbook.model.errors import InvalidError, NeedsHumanError, NotFoundError
-from herdbook.store.checkout import Checkout
+from herdbook.store.file_updater import FileUpdater
 from support import assert_whole, body_of, converge, file_of, git, note
 
 pytestmark = pytest.mark.anyio
@@ -112,14 +112,14 @@ async def test_a_save_in_the_middle_of_a_pull_is_kept(clones, monkeypatch, typed
     await a.sync()
     await b.update(memory.id, body="First.\nTwo.")
     await b.sync()
-    apply = Checkout.apply
+    apply = FileUpdater.apply
 
     def save_then_apply(checkout):
-        monkeypatch.setattr(Checkout, "apply", apply)
+        monkeypatch.setattr(FileUpdater, "apply", apply)
         retype(file_of(a, memory), typed, "Typed")
         return apply(checkout)
 
-    monkeypatch.setattr(Checkout, "apply", save_then_apply)
+    monkeypatch.setattr(FileUpdater, "apply", save_then_apply)
     await a.sync()
     await converge(a, b)
     read = await b.read(memory.id)

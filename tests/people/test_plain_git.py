@@ -6,8 +6,8 @@ import sys
 import pytest
 
 from herdbook import open_vault
+from herdbook.git import merge_driver
 from herdbook.model.errors import BusyError
-from herdbook.store import merge_driver
 from support import assert_whole, body_of, code_repository, converge, file_of, git, note
 
 pytestmark = pytest.mark.anyio

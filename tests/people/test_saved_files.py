@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from herdbook import InvalidError, TooLargeError
 from herdbook.model import receipt
 from herdbook.model.config import load_config
-from herdbook.sessions import decisions, reading, tiers
+from herdbook.sessions import decisions, parser, tiers
 from support import git, note
 
 CLEAN = """---
@@ -89,7 +89,7 @@ def test_a_receipt_is_refused_or_reads_back_the_same(text):
     )
 )
 def test_any_session_text_parses_and_renders_within_its_room(tier, text):
-    assert len(tiers.render(reading.parse("2026-01-02-x", text), tier, 120)) <= 120
+    assert len(tiers.render(parser.parse("2026-01-02-x", text), tier, 120)) <= 120
     assert len(decisions.parse(text)) <= len(text.splitlines())
 
 

@@ -78,7 +78,7 @@ async def test_every_piece_of_local_state_may_be_damaged(clones, spoiler):
     own = [path for path in (git_dir / "herdbook").iterdir() if path.is_file()]
     others = ("index", "refs/herdbook/synced", "refs/remotes/origin/main", "refs/heads/main")
     others += ("herdbook/behind", "herdbook/intent", "herdbook/hooks/pre-push", "logs/HEAD")
-    await a._connection.run(a._connection.home.close)
+    await a._runtime.run(a._runtime.home.close)
     for number, path in enumerate([*own, *(git_dir / name for name in others)]):
         await b.update(memory.id, add_tags=[f"t{number}"])
         await b.sync()

@@ -8,7 +8,7 @@ import anyio
 import pytest
 
 from herdbook import StorageError, open_vault
-from herdbook.store.refs import Refs
+from herdbook.git.refs import Refs
 from support import (
     PERSON,
     assert_whole,

@@ -4,8 +4,8 @@ import os
 
 import pytest
 
-from herdbook.store import pruning
-from herdbook.store.commits import Person
+from herdbook.git import pruning
+from herdbook.git.commits import Person
 from support import assert_whole, body_of, converge, file_of, git, note
 
 

@@ -6,7 +6,7 @@ import unicodedata
 import pytest
 
 from herdbook import InvalidError, open_vault
-from herdbook.operations import sharing
+from herdbook.operations import project_vault
 from support import cli_json, code_repository, converge, git, note, run_cli
 
 NFC, NFD = (unicodedata.normalize(form, "café") for form in ("NFC", "NFD"))
@@ -95,14 +95,14 @@ async def test_sharing_checks_receipts_and_takes_along_a_change_made_meanwhile(a
     async with open_vault(project=app, sync=False) as vault:
         await vault.init_project()
         memory = await note(vault, evidence=["path:gone.py"])
-        listed = sharing.Listed
+        listed = project_vault.Listed
 
         def after_an_append(*args):
-            monkeypatch.setattr(sharing, "Listed", listed)
+            monkeypatch.setattr(project_vault, "Listed", listed)
             assert run_cli("update", memory.id, "--append", "Meanwhile.").returncode == 0
             return listed(*args)
 
-        monkeypatch.setattr(sharing, "Listed", after_an_append)
+        monkeypatch.setattr(project_vault, "Listed", after_an_append)
         shared = await vault.share(memory.id)
         assert "gone.py" in shared.warnings[0]
         now = (await vault.read(memory.id)).memory

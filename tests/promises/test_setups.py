@@ -10,7 +10,7 @@ from tempfile import TemporaryDirectory
 import pytest
 
 from herdbook import BusyError, InvalidError, UnsupportedError, open_vault
-from herdbook.store import setups
+from herdbook.git import setups
 from support import (
     HERDBOOK,
     PERSON,

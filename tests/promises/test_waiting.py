@@ -12,10 +12,11 @@ from pathlib import Path
 import anyio
 import pytest
 
-from herdbook import BusyError, deadline, open_vault
+from herdbook import BusyError, open_vault
+from herdbook.local import checkout
 from herdbook.receipts import approvals
 from herdbook.search import database
-from herdbook.store import workplace
+from herdbook.system import deadline
 from support import HERDBOOK, cli_json, code_repository, git, names, note, until
 
 # Far below the 29 seconds that a wait would take which nothing ended.
@@ -136,7 +137,7 @@ async def test_slow_receipts_keep_no_other_writer_waiting(root, tmp_path):
     app, gate = code_repository(tmp_path / "app"), tmp_path / "gate"
     os.mkfifo(gate)
     command = f"echo >>{tmp_path}/started; cat {gate}"
-    approvals.approve(workplace.find(app), command)
+    approvals.approve(checkout.find(app), command)
     started = tmp_path / "started"
     started.touch()
 

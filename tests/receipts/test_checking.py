@@ -6,13 +6,13 @@ import threading
 
 import pytest
 
-from herdbook.deadline import Stopped
+from herdbook.local import checkout
 from herdbook.model.errors import InvalidError
 from herdbook.model.receipt import parse
-from herdbook.receipts import approvals, checking, grepping, scanning
-from herdbook.receipts.checking import check_all
-from herdbook.receipts.exporting import at_commit
-from herdbook.store import workplace
+from herdbook.operations.doctor import at_commit
+from herdbook.receipts import approvals, checker, grep, scanner
+from herdbook.receipts.checker import check_all
+from herdbook.system.deadline import Stopped
 from support import code_repository, git
 
 CODE = "import hmac\nMAX  = 30\n\ndef sign(token):\n    return hmac.new(token)\n"
@@ -31,11 +31,11 @@ def commit(root):
 
 
 def check(root, text, **options):
-    return check_all([text], workplace.find(root), **options)[text]
+    return check_all([text], checkout.find(root), **options)[text]
 
 
 def passing(root, *texts):
-    outcomes = check_all(texts, workplace.find(root))
+    outcomes = check_all(texts, checkout.find(root))
     return [text for text in texts if outcomes[text].status == "pass"]
 
 
@@ -86,7 +86,7 @@ def test_a_malformed_receipt_fails_with_its_cause(root):
         "a\0b": "NUL",
         "x" * 400: "too long",
     }
-    for text, outcome in check_all(causes, workplace.find(root)).items():
+    for text, outcome in check_all(causes, checkout.find(root)).items():
         assert outcome.status == "fail"
         assert causes[text] in outcome.detail
 
@@ -102,8 +102,8 @@ def test_grep_patterns_and_scopes(root):
 
 
 def test_grep_reads_past_one_piece_and_one_set(root, monkeypatch):
-    monkeypatch.setattr(scanning, "_CHUNK", 16)
-    monkeypatch.setattr(grepping, "_SET_SIZE", 4)
+    monkeypatch.setattr(scanner, "_CHUNK", 16)
+    monkeypatch.setattr(grep, "_SET_SIZE", 4)
     put(root, "words", "".join(f"word{n}\n" for n in range(10)))
     texts = [f"grep:^word{n}$" for n in range(12)]
     assert passing(root, *texts) == texts[:10]
@@ -143,7 +143,7 @@ def test_symlinks_do_not_lead_out(root, tmp_path):
 def test_fingerprints_follow_only_the_evidence(root):
     def prints():
         texts = ["path:src/sign.py", "grep:max@src", LINES]
-        return [one.fingerprint for one in check_all(texts, workplace.find(root)).values()]
+        return [one.fingerprint for one in check_all(texts, checkout.find(root)).values()]
 
     before = prints()
     os.utime(root / "src/sign.py", (1, 1))
@@ -178,7 +178,7 @@ def test_a_rename_is_proposed(root, steps):
             commit(root)
     before = snapshot(root)
     texts = ["path:src/sign.py", "grep:hmac@src", LINES]
-    outcomes = check_all([*texts, "grep:rsa@src", "path:never"], workplace.find(root)).values()
+    outcomes = check_all([*texts, "grep:rsa@src", "path:never"], checkout.find(root)).values()
     assert {one.status for one in outcomes} == {"fail"}
     assert [one.fix for one in outcomes] == [t.replace("src", folder) for t in texts] + [None] * 2
     assert snapshot(root) == before
@@ -187,7 +187,7 @@ def test_a_rename_is_proposed(root, steps):
 def test_another_commit_is_checked_without_touching_the_repository(root):
     git(root, "rm", "-r", "src")
     commit(root)
-    here, before = workplace.find(root), snapshot(root)
+    here, before = checkout.find(root), snapshot(root)
     approvals.approve(here, "test -f src/sign.py")
     texts = ["path:src/sign.py", "grep:hmac", LINES, "command:test -f src/sign.py"]
     with at_commit(here, "HEAD~1") as base:
@@ -202,10 +202,10 @@ def test_another_commit_is_checked_without_touching_the_repository(root):
 
 def test_a_command_runs_only_once_that_text_is_approved_for_that_repository(root, tmp_path):
     text = "command:touch ran"
-    approvals.approve(workplace.find(root), "touch  ran")
-    approvals.approve(workplace.find(code_repository(tmp_path / "other")), "touch ran")
+    approvals.approve(checkout.find(root), "touch  ran")
+    approvals.approve(checkout.find(code_repository(tmp_path / "other")), "touch ran")
     assert check(root, text).status == "skip"
-    approvals.approve(workplace.find(root), "touch ran")
+    approvals.approve(checkout.find(root), "touch ran")
     assert check(root, text, commands="none").status == "skip"
     assert not (root / "ran").exists()
     assert check(root / "src", text).status == "pass"
@@ -235,7 +235,7 @@ def test_a_command_that_reads_standard_input_leaves_ours_intact(root):
 
 
 def test_a_command_that_forked_and_timed_out_leaves_no_process(root, monkeypatch):
-    monkeypatch.setattr(checking, "COMMAND_SECONDS", 1)
+    monkeypatch.setattr(checker, "COMMAND_SECONDS", 1)
     os.mkfifo(root / "held")
     with open(os.open(root / "held", os.O_RDONLY | os.O_NONBLOCK), "rb", buffering=0) as held:
         forks = "command:(trap '' TERM; echo up; sleep 60) >held & sleep 60"

@@ -3,8 +3,8 @@ import hashlib
 import pytest
 
 from herdbook import InvalidError, open_vault
+from herdbook.local import checkout
 from herdbook.receipts import approvals, ledger
-from herdbook.store import workplace
 from support import code_repository, file_of
 
 NOTE = {"name": "Title", "type": "project", "body": "The README has a title."}
@@ -28,7 +28,7 @@ async def test_receipts_are_stored_anchored_and_recorded(vault, root):
     anchor = hashlib.sha256(b"# code\n").hexdigest()[:12]
     assert result.memory.evidence == ["path:README.md", f"lines:README.md:1-1#{anchor}"]
     assert result.warnings == []
-    assert ledger.load(workplace.find(root)).verdict(result.memory) == "ok"
+    assert ledger.load(checkout.find(root)).verdict(result.memory) == "ok"
 
 
 async def test_the_reply_warns_of_failing_and_unapproved_receipts(vault, root):
@@ -37,7 +37,7 @@ async def test_the_reply_warns_of_failing_and_unapproved_receipts(vault, root):
     assert "`path:gone` fails" in failing
     assert "herdbook approve" in waiting
     assert not (root / "ran").exists()
-    approvals.approve(workplace.find(root), "touch ran")
+    approvals.approve(checkout.find(root), "touch ran")
     updated = await vault.update(result.memory.id, evidence=["test:touch ran", "grep:absent"])
     assert ["`grep:absent` fails" in warning for warning in updated.warnings] == [True]
     assert (root / "ran").exists()

@@ -5,8 +5,9 @@ import threading
 import anyio
 import pytest
 
-from herdbook import InvalidError, compiling, open_vault
-from herdbook.compiling.render import tokens_in
+from herdbook import InvalidError, open_vault
+from herdbook.agent_files.render import tokens_in
+from herdbook.operations import compiler
 from support import code_repository, git, note, run_cli
 
 pytestmark = pytest.mark.anyio
@@ -50,7 +51,7 @@ async def test_only_the_teams_current_memories_enter(team, repo):
     plant(repo, "mem_person", "---\ntype: user\n---\nAda likes tabs.\n")
     plant(repo, "mem_broken", "---\nname: never closed\n")
     assert not (repo / "AGENTS.md").exists()
-    assert compiling.tokens(team._actor) is None
+    assert compiler.tokens(team._caller) is None
 
     result = await team.compile()
 
@@ -60,7 +61,7 @@ async def test_only_the_teams_current_memories_enter(team, repo):
     assert "Tokens use HMAC." in (repo / ALL[1]).read_text()
     assert "\n@AGENTS.md\n" in (repo / "CLAUDE.md").read_text()
     assert (repo / ALL[3]).read_text().startswith("---\nname: herdbook\n")
-    assert compiling.tokens(team._actor) == result.tokens
+    assert compiler.tokens(team._caller) == result.tokens
     assert (await team.compile()).changed == []
 
 
@@ -157,7 +158,7 @@ async def test_a_memory_stays_text(team, repo):
 
 
 async def test_a_compile_waits_for_the_lock_and_then_reads(team, repo):
-    store, held, release = team._actor.shared().store, threading.Event(), threading.Event()
+    store, held, release = team._caller.shared().store, threading.Event(), threading.Event()
 
     def writer():
         with store.locked():

@@ -6,10 +6,11 @@ import threading
 
 import pytest
 
-from herdbook import deadline, open_vault, process
-from herdbook.receipts import checking, grepping
-from herdbook.receipts.checking import check_all
-from herdbook.store import workplace
+from herdbook import open_vault
+from herdbook.local import checkout
+from herdbook.receipts import checker, grep
+from herdbook.receipts.checker import check_all
+from herdbook.system import deadline, process
 from support import code_repository, note
 
 SLOW = r"grep:a[acgt]{900}\d"
@@ -26,7 +27,7 @@ def root(tmp_path):
 
 
 def statuses(root, *texts, **options):
-    outcomes = check_all(texts, workplace.find(root), commands="all", **options)
+    outcomes = check_all(texts, checkout.find(root), commands="all", **options)
     return [outcome.status for outcome in outcomes.values()]
 
 
@@ -37,9 +38,9 @@ def test_quick_receipts_are_decided_beside_a_runaway_search(root):
 
 
 def test_without_a_deadline_a_runaway_search_costs_only_itself(root, monkeypatch):
-    monkeypatch.setattr(checking, "SEARCH_SECONDS", 1)
+    monkeypatch.setattr(checker, "SEARCH_SECONDS", 1)
     after = "grep:^end$|^x{1000}"  # A larger program, so its turn comes later.
-    slow, later = check_all([SLOW, after], workplace.find(root)).values()
+    slow, later = check_all([SLOW, after], checkout.find(root)).values()
     assert (slow.status, later.status) == ("skip", "pass")
     assert "simpler pattern" in slow.detail
     assert statuses(root, f"{SLOW}@last") == ["fail"]
@@ -52,9 +53,9 @@ def test_the_child_finds_what_this_process_would(root, monkeypatch, limit):
     (root / "json.py").write_text("raise SystemExit('The checkout was imported')\n")
     monkeypatch.chdir(root)
     texts = ["grep:needle", "grep:needle@last", r"grep:one\ntwo", "grep:ünï", r"grep:needle\d"]
-    here = check_all(texts, workplace.find(root))
-    monkeypatch.setattr(grepping, limit, -1)
-    assert check_all(texts, workplace.find(root)) == here
+    here = check_all(texts, checkout.find(root))
+    monkeypatch.setattr(grep, limit, -1)
+    assert check_all(texts, checkout.find(root)) == here
     assert [one.status for one in here.values()] == ["pass"] * 4 + ["fail"]
 
 
@@ -62,7 +63,7 @@ def test_a_search_under_way_is_cancelled(root, monkeypatch):
     stop, exchange = threading.Event(), process._exchange
 
     def cancel(child, *more):
-        if "herdbook.receipts.scanning" in child.args:
+        if "herdbook.receipts.scanner" in child.args:
             stop.set()
         exchange(child, *more)
 
@@ -92,7 +93,7 @@ def test_a_git_that_hangs_decides_nothing(root):
 async def test_the_doctor_checks_what_there_was_no_time_for(root, tmp_path):
     texts = ["grep:needle", "path:last", "lines:last:1"]
     with deadline.within(0):
-        outcomes = check_all([*texts, "command:touch ran"], workplace.find(root), commands="all")
+        outcomes = check_all([*texts, "command:touch ran"], checkout.find(root), commands="all")
     assert all(o.status == "skip" and "herdbook doctor" in o.detail for o in outcomes.values())
     assert not (root / "ran").exists()
     async with open_vault(tmp_path / "vault", project=root) as vault:

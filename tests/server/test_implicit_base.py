@@ -7,10 +7,10 @@ import anyio
 import pytest
 
 from herdbook import open_vault
+from herdbook.api.vault import Vault
 from herdbook.server import revisions
-from herdbook.server.dispatch import Dispatcher
+from herdbook.server.app import Dispatcher
 from herdbook.server.holder import holding
-from herdbook.vault import Vault
 from support import body_of, git, note
 
 

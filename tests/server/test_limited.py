@@ -8,8 +8,9 @@ import anyio.lowlevel
 import pytest
 from mcp import Client, MCPError
 
-from herdbook import Vault, open_vault, settings, switch
-from herdbook.connection import Connection
+from herdbook import Vault, open_vault
+from herdbook.api.runtime import Runtime
+from herdbook.local import settings, switch
 from herdbook.server import context, glance
 from herdbook.server.app import build_server
 from herdbook.server.catalogue import TOOLS
@@ -47,8 +48,8 @@ async def test_read_only_commits_and_pushes_nothing(tmp_path, monkeypatch, share
         file = file_of(vault, memory)
     file.write_text(file.read_text().replace("is 80.", "is 81."))
     before = git(path, "rev-parse", "HEAD"), git(remote, "for-each-ref")
-    rounds, turn = [], Connection._round
-    monkeypatch.setattr(Connection, "_round", lambda *all: rounds.append(turn(*all)) or rounds[-1])
+    rounds, turn = [], Runtime._round
+    monkeypatch.setattr(Runtime, "_round", lambda *all: rounds.append(turn(*all)) or rounds[-1])
 
     async with served(path, shared, read_only=True) as client:
         listed = {tool.name for tool in (await client.list_tools()).tools}

@@ -7,8 +7,8 @@ import anyio
 import pytest
 
 from herdbook import HerdbookError, open_vault
-from herdbook.sessions import decisions, reading
-from herdbook.sessions.harvest import harvest, harvest_pending
+from herdbook.operations.harvest import harvest, harvest_pending
+from herdbook.sessions import decisions, parser
 from support import assert_whole, call, cli_json, code_repository, mcp_client, run_cli
 
 SAMPLE = Path(__file__).parents[1] / "fixtures" / "claude-sessions"
@@ -57,7 +57,7 @@ async def test_notes_add_to_one_file_and_a_retry_adds_nothing(vault, folder):
     assert (path.read_bytes(), (folder / "decisions.md").read_bytes()) == before
 
     assert list((folder / "sessions").glob("*.md")) == [path]
-    session = reading.load(path)
+    session = parser.load(path)
     assert (session.session_id, session.summary) == (first.session_id, "Queued")
     assert (session.tags, session.intent) == (["webhooks", "redis"], parts["intent"])
     assert (session.open_items, session.done_items) == (
@@ -164,7 +164,7 @@ async def test_text_stays_text(vault, folder, text):
         decisions=[{"decided": text, "topic": text}],
         open_items=["real"],
     )
-    session, line = reading.load(result.path), " ".join(text.split())
+    session, line = parser.load(result.path), " ".join(text.split())
     assert (session.session_id, session.status, session.summary) == ("00123456", "active", line)
     assert (session.open_items, session.tags) == (["real"], [line])
     assert [item.partition("] ")[2] for item in session.friction] == [line]
@@ -178,7 +178,7 @@ async def test_hand_written_text_stays(vault, folder):
     text = path.read_bytes().decode()
     assert body.replace("One\n", "One\n- [ ] Two\n").replace("\n", "\r\n") in text
     assert "owner: Zoë" in text
-    assert reading.load(path).tags == ["mine", "new"]
+    assert parser.load(path).tags == ["mine", "new"]
     assert (await vault.list()).total == 0
 
 
@@ -186,7 +186,7 @@ async def test_a_file_that_a_model_wrote_is_harvested_once(vault, folder):
     [old] = (await vault.session_note(decisions=[REDIS])).decisions
     sample = (SAMPLE / "sessions" / "2026-12-08-outbox-migration.md").read_text(encoding="utf-8")
     by_hand(folder, sample.split("---\n", 2)[2] + f"\n## Decisions\n- Sign in with {TOKEN}\n")
-    done = harvest_pending(vault._actor, str(folder))
+    done = harvest_pending(vault._caller, str(folder))
     assert done.new == 2
     assert "GitHub token" in done.warnings[0]
     assert "superseded" in (await vault.read(old.id)).memory.marks
@@ -195,13 +195,13 @@ async def test_a_file_that_a_model_wrote_is_harvested_once(vault, folder):
     assert "facing jobs lost on restart" in outbox.text
 
     await vault.delete(money.memory_id)
-    assert harvest_pending(vault._actor, str(folder)).recorded == {}
-    assert harvest(vault._actor, str(folder), "abcd1234").new == 0
+    assert harvest_pending(vault._caller, str(folder)).recorded == {}
+    assert harvest(vault._caller, str(folder), "abcd1234").new == 0
 
 
 async def test_the_sample_keeps_its_entries_and_they_can_be_reversed(vault, folder):
     shutil.copytree(SAMPLE, folder)
-    assert harvest(vault._actor, str(folder), "3a4b5c6d").new == 1
+    assert harvest(vault._caller, str(folder), "3a4b5c6d").new == 1
     assert (folder / "decisions.md").read_bytes() == (SAMPLE / "decisions.md").read_bytes()
     [new] = (await vault.session_note(reversals=["bundled fonts: Use web fonts"])).decisions
     assert "superseded" in (await vault.read(new.reversed.id)).memory.marks
@@ -217,7 +217,7 @@ async def test_a_session_that_opted_out_leaves_nothing(vault, folder, monkeypatc
     result = await vault.session_note(decisions=["Also private"])
     assert (result.session_id, result.path) == ("abcd1234-ffff", None)
     assert (await vault.session_note(session_id="abcd1234", intent="Private")).path is None
-    assert harvest_pending(vault._actor, str(folder)).new == 0
+    assert harvest_pending(vault._caller, str(folder)).new == 0
 
 
 async def test_eight_parallel_sessions_lose_no_decision(tmp_path, folder):
@@ -251,6 +251,6 @@ async def test_the_tool_keeps_one_session_for_a_connection(tmp_path):
 def test_the_command_prints_an_id_to_pass_again():
     sid = run_cli("session-note", "--intent", "Export, at last").stdout.split()[-1]
     result = cli_json("session-note", "--session-id", sid, "--decision", '{"decided": "CSV, gzip"}')
-    session = reading.load(result["path"])
+    session = parser.load(result["path"])
     assert (session.intent, len(session.decisions)) == ("Export, at last", 1)
     assert result["decisions"][0]["text"] == "Y: decided CSV, gzip"

@@ -8,19 +8,18 @@ import pytest
 
 from herdbook.model.errors import InvalidError
 from herdbook.model.text import utf16_length
-from herdbook.sessions import decisions, markers, reading, tiers
-from herdbook.sessions.closing import close
+from herdbook.sessions import decisions, markers, parser, tiers
 from herdbook.sessions.decisions import Decision, with_decision
-from herdbook.sessions.derived import refresh
+from herdbook.sessions.derived import close, refresh
 from herdbook.sessions.folder import ensure
-from herdbook.sessions.locking import locked, write
+from herdbook.sessions.lock import locked, write
 from support import cli_json, run_cli
 
 SAMPLE = Path(__file__).parent.parent / "fixtures" / "claude-sessions"
 OUTBOX, FONTS = "2026-12-08-outbox-migration", "2026-12-21-invoice-fonts"
 FONTS_ID = "3a4b5c6d-0000-4000-8000-000000000004"
-TEXT = reading.read_text(reading.path_of(SAMPLE, OUTBOX))
-DECISIONS = reading.read_text(SAMPLE / "decisions.md")
+TEXT = parser.read_text(parser.path_of(SAMPLE, OUTBOX))
+DECISIONS = parser.read_text(SAMPLE / "decisions.md")
 KAFKA = Decision("Webhooks", "2026-12-25", "Kafka over an outbox", "low", "0123", False, "mem_k3")
 
 
@@ -30,7 +29,7 @@ def sample(tmp_path):
 
 
 def test_the_sample_opens_as_it_is():
-    sessions, problems = reading.load_all(SAMPLE)
+    sessions, problems = parser.load_all(SAMPLE)
     assert problems == []
     assert [s.session_id for s in sessions] == ["3a4b5c6d", "9c0d1e2f", "5e6f7a8b", "1a2b3c4d"]
     assert sum(len(s.decisions) for s in sessions) == 5
@@ -57,13 +56,13 @@ def test_the_sample_opens_as_it_is():
     ids=range(9),
 )
 def test_a_file_as_it_is_really_saved(saved):
-    assert reading.parse(OUTBOX, saved) == reading.parse(OUTBOX, TEXT)
+    assert parser.parse(OUTBOX, saved) == parser.parse(OUTBOX, TEXT)
 
 
 @pytest.mark.parametrize("id", ["00123456", "12e45678", "0b101010"])
 @pytest.mark.parametrize("summary", ["a --- b", '"a --- b"', ">\n  a\n  ---\n  b"])
 def test_ids_and_summaries_stay_text(id, summary):
-    session = reading.parse("s", f"---\nsummary: {summary}\nsession_id: {id}\n---\n")
+    session = parser.parse("s", f"---\nsummary: {summary}\nsession_id: {id}\n---\n")
     assert (session.session_id, session.summary) == (id, "a --- b")
 
 
@@ -72,26 +71,26 @@ def test_broken_frontmatter_never_hides_open_items():
     pieces = ["tags: ", "summary: ", "date: ", "\n", *"[]{}\"'*&|\0\ud800\t", "*a", "9999-99-99"]
     for _ in range(500):
         head = "".join(chance.choices(pieces, k=12))
-        assert reading.parse("s", f"---\n{head}\n---\n## Next Steps\n- go").open_items == ["go"]
+        assert parser.parse("s", f"---\n{head}\n---\n## Next Steps\n- go").open_items == ["go"]
 
 
 def test_recent_opens_only_the_days_it_needs(monkeypatch):
-    opened, load = [], reading.load
+    opened, load = [], parser.load
     monkeypatch.setattr(
-        reading, "load", lambda path, **how: opened.append(path) or load(path, **how)
+        parser, "load", lambda path, **how: opened.append(path) or load(path, **how)
     )
-    assert [s.stem for s in reading.recent(SAMPLE, 1)] == [FONTS]
+    assert [s.stem for s in parser.recent(SAMPLE, 1)] == [FONTS]
     assert len(opened) == 2
 
 
 def test_a_day_is_ordered_by_time(sample):
-    write(reading.path_of(sample, "2026-12-21-zebra"), "---\nstart_time: 9:05\n---\n")
-    assert [s.start_time for s in reading.recent(sample, 3)] == ["16:30", "10:00", "09:05"]
+    write(parser.path_of(sample, "2026-12-21-zebra"), "---\nstart_time: 9:05\n---\n")
+    assert [s.start_time for s in parser.recent(sample, 3)] == ["16:30", "10:00", "09:05"]
 
 
 def test_torn_log_lines_are_counted(tmp_path):
     write(tmp_path / "log", b'{"a":"\\ud83d"}\r\n{"b":"\xe8\xab\n\n7\n{"c":1}\n{"d"')
-    assert reading.read_log(tmp_path / "log") == ([{"a": "\ud83d"}, {"c": 1}], 3)
+    assert parser.read_log(tmp_path / "log") == ([{"a": "\ud83d"}, {"c": 1}], 3)
 
 
 @pytest.mark.parametrize("newline", ["\n", "\r\n"])
@@ -123,16 +122,16 @@ def test_parallel_writers_lose_no_decision(sample):
     def decide(number):
         with locked(sample):
             path, new = sample / "decisions.md", Decision("CI", "2026-12-25", f"Rule {number}")
-            write(path, with_decision(reading.read_text(path), new))
+            write(path, with_decision(parser.read_text(path), new))
             refresh(sample)
 
     with ThreadPoolExecutor(8) as pool:
         list(pool.map(decide, range(8)))
-    assert "4 sessions, 12 active decisions" in reading.read_text(sample / "index.md")
+    assert "4 sessions, 12 active decisions" in parser.read_text(sample / "index.md")
 
 
 def test_tiers_go_by_rank_then_age():
-    session, day = reading.parse(OUTBOX, TEXT), datetime.date(2027, 1, 7)
+    session, day = parser.parse(OUTBOX, TEXT), datetime.date(2027, 1, 7)
     later = day + datetime.timedelta(days=1)
     found = [tiers.tier(session, *place) for place in ((3, later), (4, day), (4, later))]
     assert found == ["hot", "warm", "cold"]
@@ -140,7 +139,7 @@ def test_tiers_go_by_rank_then_age():
 
 @pytest.mark.parametrize("tier", ["hot", "warm", "cold"])
 def test_a_view_fits_and_cuts_open_items_last(tier):
-    session = reading.parse(OUTBOX, TEXT + "- [ ] " + "🐘" * 20)
+    session = parser.parse(OUTBOX, TEXT + "- [ ] " + "🐘" * 20)
     for most in range(0, 1400, 7):
         view = tiers.render(session, tier, most)
         assert utf16_length(view) <= most
@@ -158,23 +157,23 @@ def test_the_sample_indexes_are_derived_exactly(sample):
 
 
 def test_refresh_keeps_hand_written_lines(sample):
-    index = reading.read_text(sample / "index.md").replace("i18n\n", "i18n\n  Ask Zoë\n")
+    index = parser.read_text(sample / "index.md").replace("i18n\n", "i18n\n  Ask Zoë\n")
     index += f"\n## Pinned\n- [{OUTBOX}](sessions/{OUTBOX}.md): read this first\n"
     write(sample / "index.md", index)
     write(
         sample / "topics.md",
-        reading.read_text(sample / "topics.md").replace("## redis", "## redis\nGone."),
+        parser.read_text(sample / "topics.md").replace("## redis", "## redis\nGone."),
     )
-    reading.path_of(sample, "2026-11-02-webhook-queue").unlink()
-    write(reading.path_of(sample, OUTBOX), TEXT.encode("utf-16"))
+    parser.path_of(sample, "2026-11-02-webhook-queue").unlink()
+    write(parser.path_of(sample, OUTBOX), TEXT.encode("utf-16"))
     refresh(sample)
-    after = reading.read_text(sample / "index.md")
+    after = parser.read_text(sample / "index.md")
     gone = [line for line in index.split("\n") if line not in after]
     assert [line[:14] for line in gone] == ["> ledger-api —", "- [2026-11-02-"]
     assert "i18n\n  Ask Zoë\n" in after
-    assert "## redis\nGone.\n\n" in reading.read_text(sample / "topics.md")
+    assert "## redis\nGone.\n\n" in parser.read_text(sample / "topics.md")
     refresh(sample)
-    assert reading.read_text(sample / "index.md") == after
+    assert parser.read_text(sample / "index.md") == after
 
 
 def test_an_index_that_cannot_be_read_is_left_alone(sample):
@@ -187,10 +186,10 @@ def test_an_index_that_cannot_be_read_is_left_alone(sample):
 @pytest.mark.parametrize("status", [b"status: active\r\n", b""])
 def test_closing_changes_only_the_status(sample, status):
     form = b"\xef\xbb\xbf---\r\nsession_id: 3a4b5c6d\r\nsummary: New\r\n%b---\r\nstatus: mine\r\n"
-    write(path := reading.path_of(sample, FONTS), form % status)
+    write(path := parser.path_of(sample, FONTS), form % status)
     close(sample, FONTS_ID)
     assert path.read_bytes() == form % b"status: completed\r\n"
-    assert f"{FONTS}.md): New\n" in reading.read_text(sample / "index.md")
+    assert f"{FONTS}.md): New\n" in parser.read_text(sample / "index.md")
 
 
 def test_closing_an_unrecorded_session_creates_nothing(tmp_path):
@@ -201,8 +200,8 @@ def test_closing_an_unrecorded_session_creates_nothing(tmp_path):
 def test_the_command_lists_shows_and_searches(sample, tmp_path):
     ensure(str(sample))
     markers.touch(str(sample), FONTS_ID, str(tmp_path))
-    write(reading.path_of(sample, "2020-01-01-old"), "---\nsummary: \x1b[2J\n---\n")
-    write(reading.path_of(sample, "wide"), TEXT.encode("utf-16"))
+    write(parser.path_of(sample, "2020-01-01-old"), "---\nsummary: \x1b[2J\n---\n")
+    write(parser.path_of(sample, "wide"), TEXT.encode("utf-16"))
     done = run_cli("sessions", cwd=tmp_path)
     rows = [line.split("\t") for line in done.stdout.splitlines()]
     assert rows[0][:5] == ["3a4b5c6d", FONTS, "hot", "live", "2 open"]

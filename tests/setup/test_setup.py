@@ -12,7 +12,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from herdbook.cli.app import app
-from herdbook.setup import claude, clients, connecting, handshake, jsonc
+from herdbook.setup import claude, clients, connect, handshake, jsonc
 from herdbook.setup.clients import Launch
 from herdbook.sync import credentials
 from support import code_repository, git
@@ -41,7 +41,7 @@ def cli(*args, code=0):
 
 
 def apply(name, launch=LAUNCH):
-    return connecting.apply(clients.known()[name], None, launch, dry_run=False)
+    return connect.apply(clients.known()[name], None, launch, dry_run=False)
 
 
 def save(path, data):

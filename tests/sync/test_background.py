@@ -3,8 +3,8 @@ import time
 import pytest
 
 from herdbook import RejectedError, open_vault
-from herdbook.store import packing
-from herdbook.store.repository import Repository
+from herdbook.git import packing
+from herdbook.git.repository import Repository
 from herdbook.sync import state
 from support import assert_whole, git, hook, note, until
 
@@ -34,8 +34,8 @@ async def test_a_write_is_pushed_soon(clones, remote):
 
 
 async def test_leaving_the_block_pushes(clones, remote, monkeypatch):
-    monkeypatch.setattr("herdbook.connection._EXIT_S", 60)
-    monkeypatch.setattr("herdbook.connection._GATHER_S", 3600)
+    monkeypatch.setattr("herdbook.api.runtime._EXIT_S", 60)
+    monkeypatch.setattr("herdbook.api.runtime._GATHER_S", 3600)
     async with open_vault(clones[0].path) as vault:
         memory = await note(vault)
     assert pushed(remote, memory)

@@ -5,10 +5,10 @@ import threading
 
 import pytest
 
-from herdbook import deadline
 from herdbook.model.errors import BusyError
 from herdbook.store.standalone import StandaloneStore
-from herdbook.sync import joining, syncer
+from herdbook.sync import attach, syncer
+from herdbook.system import deadline
 from support import note
 
 
@@ -37,7 +37,7 @@ async def test_the_vaults_lock_is_awaited_within_the_timeout(clones, allowed, ti
 
 
 async def test_joining_awaits_the_lock_within_the_timeout(clones, remote, allowed):
-    joining.join(StandaloneStore(clones[0].path), str(remote), threading.Event())
+    attach.join(StandaloneStore(clones[0].path), str(remote), threading.Event())
     assert len(allowed) == 2
     assert max(allowed) <= deadline.CALL_S
 

@@ -12,7 +12,7 @@ from herdbook.analytics.report import Clarity, Efficiency, Patterns, Planning, T
 from herdbook.model.health import ranked
 from herdbook.sessions.decisions import Decision
 from herdbook.sessions.folder import id_in
-from herdbook.sessions.reading import Session, read_log
+from herdbook.sessions.parser import Session, read_log
 
 _WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
 _GRADES = "ABCD"

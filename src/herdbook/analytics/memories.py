@@ -1,11 +1,13 @@
 """Who remembers, what is recalled, what rots, and how the clones keep in step."""
 
+import re
 import time
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from dataclasses import dataclass, field
+from itertools import islice
 
-from herdbook.analytics import history
-from herdbook.analytics.figures import TOP, percent, percentile, seconds
+from herdbook.analytics.figures import TOP, day, percent, percentile, seconds
 from herdbook.analytics.report import (
     Author,
     Conflicts,
@@ -18,13 +20,17 @@ from herdbook.analytics.report import (
     Sync,
     VaultUse,
 )
+from herdbook.git import commits, trees
+from herdbook.git.commits import Commit
+from herdbook.git.objects import Objects
+from herdbook.model import layout, records
 from herdbook.model.health import VERDICTS, ranked
 from herdbook.model.memory import Summary
-from herdbook.operations.actor import Actor
-from herdbook.operations.collection import Wanted, ask, marked, read_counts
+from herdbook.operations.caller import Caller
+from herdbook.operations.collection import AskedFilter, ask, marked, read_counts
 from herdbook.receipts import ledger
 from herdbook.search import queries
-from herdbook.store import activity, commits, conflicts
+from herdbook.store import activity, conflicts, log
 from herdbook.store.standalone import StandaloneStore
 from herdbook.sync import state as sync_state
 from herdbook.sync.syncer import origin
@@ -33,28 +39,83 @@ _AGES = {"under a week": 7, "under a month": 30, "under 3 months": 90, "under a 
 _UNSOUND = frozenset(("dead", "rotting", "expired"))
 
 
-def survey(actor: Actor, warnings: list[str]) -> VaultUse | None:
-    if not (books := actor.books()):
+WINDOW = 2000
+
+_VERB = re.compile(rb"(?:- )?(remember|update|forget|restore|undo|resolve|import): ")
+
+
+@dataclass(slots=True)
+class Past:
+    authors: Counter[str] = field(default_factory=Counter)
+    dates: Counter[str] = field(default_factory=Counter)
+    changes: Counter[str] = field(default_factory=Counter)
+    truncated: bool = False
+    opened: int = 0
+    settled: int = 0
+    settle_s: list[float] = field(default_factory=list)
+
+    def add(self, store: StandaloneStore) -> None:
+        found = [commit for _, commit in islice(log.walk(store.repository, store.head()), WINDOW)]
+        self.truncated |= len(found) == WINDOW and bool(found[-1].parents)
+        opened_at: dict[str, int] = {}
+        for commit in reversed(found):
+            changed = _record_changes(store.repository.objects, commit)
+            for path, is_there in changed.items():
+                if is_there:
+                    self.opened += 1
+                    opened_at[path] = commit.seconds
+                else:
+                    self.settled += 1
+                    if path in opened_at:
+                        self.settle_s.append(max(0, commit.seconds - opened_at.pop(path)))
+            # The commit that starts a vault is nobody's change.
+            if commit.parents or commits.ID_TRAILER.encode() in commit.message:
+                self.authors[commit.author_name] += 1
+                self.dates[day(commit.seconds)] += 1
+                self.changes.update(_verbs(commit.message))
+
+
+def _verbs(message: bytes) -> list[str]:
+    lines = message.split(b"\n")
+    subjects = lines if message.startswith(b"batch: ") else lines[:1]
+    return [found[1].decode() for found in map(_VERB.match, subjects) if found] or ["other"]
+
+
+def _record_changes(objects: Objects, commit: Commit) -> dict[str, bool]:
+    """The conflict records that came or went. Only their folder is compared, which is quick."""
+    if len(commit.parents) > 1:
+        return {}  # The commits of each side have told.
+    roots = (commits.tree_of(objects, next(iter(commit.parents), None)), commit.tree)
+    old, new = (trees.subtree(objects, root, layout.CONFLICTS) for root in roots)
+    return {
+        path: now is not None
+        for path, (was, now) in trees.diff(objects, old, new).items()
+        if not (was and now) and records.identify(f"{layout.CONFLICTS}/{path}")
+    }
+
+
+def survey(caller: Caller, warnings: list[str]) -> VaultUse | None:
+    if not (stores := caller.stores()):
         return None
-    answers = ask(actor, Wanted(profile="all"), queries.summaries)
+    answers = ask(caller, AskedFilter(profile="all"), queries.summaries)
     warnings += answers.warnings
-    memories = marked(actor, answers.each)
-    reads = read_counts(books)
+    memories = marked(caller, answers.each)
+    reads = read_counts(stores)
     memories.sort(key=lambda memory: (-reads[memory.id], memory.name))
-    stores = [book.store for book in actor.home.books()]
-    past, noted = history.Past(), defaultdict[str, list[float]](list)
-    for store in stores:
+    own = [indexed.store for indexed in caller.home.stores()]
+    past, noted = Past(), defaultdict[str, list[float]](list)
+    for store in own:
         past.add(store)
-    for kind, value in (pair for book in books for pair in activity.load(book.store.state)):
+    for kind, value in (pair for indexed in stores for pair in activity.load(indexed.store.state)):
         noted[kind].append(value)
     return VaultUse(
         memories=len(memories),
         authors=_authors(memories, reads, past.authors),
         recall=_recall(memories, reads),
-        rot=_rot(actor, memories, reads),
+        rot=_rot(caller, memories, reads),
         history=History(
             commits=past.authors.total(),
-            window=history.WINDOW,
+            window=WINDOW,
             truncated=past.truncated,
             changes=ranked(past.changes),
             commits_by_date={date: n for date, n in sorted(past.dates.items()) if date},
@@ -65,12 +126,12 @@ def survey(actor: Actor, warnings: list[str]) -> VaultUse | None:
             in_sync=len(noted["replayed"]),
         ),
         conflicts=Conflicts(
-            open=sum(len(conflicts.record_paths(book.store)) for book in books),
+            open=sum(len(conflicts.record_paths(indexed.store)) for indexed in stores),
             opened=past.opened,
             settled=past.settled,
             median_settle_s=percentile(past.settle_s, 0.5),
         ),
-        sync=_sync([store for store in stores if origin(store)], noted["pushed"], noted["pulled"]),
+        sync=_sync([store for store in own if origin(store)], noted["pushed"], noted["pulled"]),
     )
 
 
@@ -98,7 +159,7 @@ def _recall(memories: Sequence[Summary], reads: Counter[str]) -> Recall:
     )
 
 
-def _rot(actor: Actor, memories: Sequence[Summary], reads: Counter[str]) -> Rot:
+def _rot(caller: Caller, memories: Sequence[Summary], reads: Counter[str]) -> Rot:
     # One that has been replaced needs no mending.
     standing = [memory for memory in memories if "superseded" not in memory.marks]
     marks = Counter(mark for memory in standing for mark in memory.marks)
@@ -112,7 +173,7 @@ def _rot(actor: Actor, memories: Sequence[Summary], reads: Counter[str]) -> Rot:
         expired=marks["expired"],
         superseded=len(memories) - len(standing),
         by_age=ages,
-        last_doctor=ledger.load(actor.workplace).last_doctor if actor.workplace else None,
+        last_doctor=ledger.load(caller.checkout).last_doctor if caller.checkout else None,
         worst=_first([memory for memory in standing if _UNSOUND.intersection(memory.marks)], reads),
     )
 

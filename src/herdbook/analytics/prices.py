@@ -5,9 +5,9 @@ from typing import Annotated
 
 import msgspec
 
-from herdbook import settings
+from herdbook.local import settings
 from herdbook.model.errors import InvalidError
-from herdbook.sessions.reading import read_text
+from herdbook.sessions.parser import read_text
 
 DATE = "2026-12-25"
 WINDOW, LONG_WINDOW = 200_000, 1_000_000

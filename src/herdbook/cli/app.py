@@ -16,44 +16,44 @@ from herdbook.model.errors import HerdbookError, InvalidError, StorageError
 # Name -> "module:function" under `commands`, in the order of the help.
 COMMANDS = {
     "setup": "setup:setup",
-    "init": "syncing:init",
-    "add": "writing:add",
+    "init": "sync:init",
+    "add": "write:add",
     "remember": "project:remember",
-    "read": "reading:read",
-    "list": "reading:list_",
-    "search": "reading:search",
-    "update": "writing:update",
-    "forget": "writing:forget",
-    "tidy": "tidying:tidy",
-    "edit": "editing:edit",
+    "read": "read:read",
+    "list": "read:list_",
+    "search": "read:search",
+    "update": "write:update",
+    "forget": "write:forget",
+    "tidy": "tidy:tidy",
+    "edit": "edit:edit",
     "log": "history:log",
     "diff": "history:diff",
     "restore": "history:restore",
     "undo": "history:undo",
     "share": "project:share",
     "revive": "project:revive",
-    "doctor": "checking:doctor",
-    "approve": "checking:approve",
-    "stats": "checking:stats",
+    "doctor": "doctor:doctor",
+    "approve": "doctor:approve",
+    "stats": "doctor:stats",
     "dashboard": "dashboard:dashboard",
-    "compile": "compiling:compile_",
+    "compile": "compile:compile_",
     "sessions": "sessions:sessions",
     "analytics": "analytics:analytics",
-    "conflicts": "settling:conflicts",
-    "resolve": "settling:resolve",
-    "sync": "syncing:sync",
-    "status": "upkeep:status",
-    "off": "switching:off",
-    "on": "switching:on",
-    "reindex": "upkeep:reindex",
+    "conflicts": "conflicts:conflicts",
+    "resolve": "conflicts:resolve",
+    "sync": "sync:sync",
+    "status": "status:status",
+    "off": "switch:off",
+    "on": "switch:on",
+    "reindex": "status:reindex",
     "semantic": "semantic:semantic",
-    "import": "moving:import_",
-    "export": "moving:export",
-    "briefing": "reading:briefing",
-    "session-note": "noting:session_note",
+    "import": "transfer:import_",
+    "export": "transfer:export",
+    "briefing": "read:briefing",
+    "session-note": "session_note:session_note",
     "mcp": "mcp:mcp",
     "hook": "hook:hook",
-    "completion": "completion:completion",
+    "completion": "about:completion",
 }
 ALIASES = {"ls": "list", "m": "remember", "recall": "search", "delete": "forget", "serve": "mcp"}
 # For git to run, or other spellings of a flag, so in neither the help nor the completions.
@@ -136,7 +136,7 @@ def _unexpected(error: Exception) -> HerdbookError:
     import logging
     import traceback
 
-    from herdbook.log import log
+    from herdbook.system.log import log
 
     log(logging.DEBUG, "unexpected_error", traceback="".join(traceback.format_exception(error)))
     return StorageError(

@@ -6,7 +6,7 @@ from typing import Any
 import click
 from click.shell_completion import CompletionItem
 
-from herdbook.cli.completing import memory_ids
+from herdbook.cli.completions import memory_ids
 from herdbook.cli.invocation import F, project_option
 from herdbook.model.memory import KINDS, MAX_IMPORTANCE, TYPES
 

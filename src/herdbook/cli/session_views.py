@@ -14,7 +14,7 @@ from herdbook.cli.invocation import Invocation
 from herdbook.cli.output import ID, Column, Table
 from herdbook.model.errors import InvalidError, NotFoundError
 from herdbook.model.text import counted, one_line
-from herdbook.sessions import markers, reading, tiers
+from herdbook.sessions import markers, parser, tiers
 from herdbook.sessions.folder import clean_id, label, locate, session_file, short_forms
 
 _SHORTEST_ID = 4
@@ -28,7 +28,7 @@ _COLUMNS = (
 )
 
 
-class _Listed(reading.Session, frozen=True):
+class _Listed(parser.Session, frozen=True):
     tier: tiers.Tier = "hot"
     live: bool = False
     branch: str = ""
@@ -40,7 +40,7 @@ def _folder() -> str:
 
 def _load() -> tuple[list[_Listed], list[str]]:
     folder, today = _folder(), datetime.date.today()
-    sessions, problems = reading.load_all(folder)
+    sessions, problems = parser.load_all(folder)
     branches = {
         path: marker["branch"]
         for marker in markers.live(folder)
@@ -105,8 +105,8 @@ def show(ctx: click.Context, name: str, tier: tiers.Tier | None) -> None:
     Invocation.of(ctx).show({"session": session, "text": text}, [text])
 
 
-def _text(folder: str, session: reading.Session) -> str:
-    return reading.read_text(reading.path_of(folder, session.stem)).replace("\r\n", "\n").strip()
+def _text(folder: str, session: parser.Session) -> str:
+    return parser.read_text(parser.path_of(folder, session.stem)).replace("\r\n", "\n").strip()
 
 
 def _folded(text: str) -> str:

@@ -4,13 +4,12 @@ import inspect
 from collections.abc import Awaitable, Callable
 from typing import Any
 
-from herdbook.analytics.collecting import collect
-from herdbook.dashboard import disputes, overview
+from herdbook.analytics.collector import collect
+from herdbook.api.vault import Vault
 from herdbook.model.errors import InvalidError
-from herdbook.operations import searching
-from herdbook.operations.collection import Wanted
+from herdbook.operations import overview, search
+from herdbook.operations.collection import AskedFilter
 from herdbook.sessions import folder as session_folder
-from herdbook.vault import Vault
 
 _MOST_HITS = 200
 _SAVED_CHANGES = 100
@@ -18,7 +17,7 @@ _SAVED_CHANGES = 100
 
 class Calls:
     def __init__(self, vault: Vault) -> None:
-        self._vault, self._actor, self._run = vault, vault._actor, vault._connection.run
+        self._vault, self._caller, self._run = vault, vault._caller, vault._runtime.run
         self._sessions = session_folder.locate(vault._folder or ".")
         self._table: dict[str, Callable[..., Awaitable[object]]] = {
             "overview": self._overview,
@@ -50,28 +49,28 @@ class Calls:
 
     async def everything(self) -> overview.Data:
         """For a page that has no server."""
-        data = await self._run(overview.overview, self._actor, self._sessions, overview.WHOLE)
+        data = await self._run(overview.overview, self._caller, self._sessions, overview.WHOLE)
         history = await self._vault.history(limit=_SAVED_CHANGES)
         return {"overview": data, "history": history, "analytics": await self._analytics()}
 
     async def _overview(self, mark: str | None = None) -> object:
         """None if nothing has changed since `mark`."""
-        if mark and mark == await self._run(overview.mark, self._actor, self._sessions):
+        if mark and mark == await self._run(overview.mark, self._caller, self._sessions):
             return None
-        return await self._run(overview.overview, self._actor, self._sessions, overview.EXCERPT)
+        return await self._run(overview.overview, self._caller, self._sessions, overview.EXCERPT)
 
     async def _memory(self, id: str) -> object:
-        return await self._run(overview.memory, self._actor, id)
+        return await self._run(overview.memory, self._caller, id)
 
     async def _choices(self, id: str, base_revision: str, **given: object) -> object:
-        return await self._run(disputes.choices, self._actor, id, base_revision, given)
+        return await self._run(overview.choices, self._caller, id, base_revision, given)
 
     async def _search(self, query: str) -> object:
-        everywhere = Wanted(profile="all")
-        return await self._run(searching.search, self._actor, query, everywhere, _MOST_HITS)
+        everywhere = AskedFilter(profile="all")
+        return await self._run(search.search, self._caller, query, everywhere, _MOST_HITS)
 
     async def _analytics(self) -> object:
-        return await self._run(collect, self._actor, self._vault._folder)
+        return await self._run(collect, self._caller, self._vault._folder)
 
     # These two take no arguments: what those allow is for a person at a terminal to decide.
     async def _sync(self) -> object:

@@ -6,8 +6,8 @@ import json
 import os
 import sys
 
-from herdbook import switch
 from herdbook.hooks import entries, gate, journal, options
+from herdbook.local import switch
 from herdbook.sessions import folder as folders
 from herdbook.sessions import markers
 
@@ -83,7 +83,7 @@ def answer(event: dict[str, Any]) -> str:
                 journal.expire(folder, days)
     if name == "SessionEnd":
         with guard:
-            from herdbook.sessions.closing import close
+            from herdbook.sessions.derived import close
 
             close(folder, sid)
     if name in _WITH_CONTEXT:

@@ -35,7 +35,7 @@ def find(request: Request) -> list[Item]:
 
 def _project(request: Request, folder: Path) -> tuple[str | None, str | None]:
     """The profile of a folder's memories, and a name for it that outlasts the checkout."""
-    slug, own = folder.parent.name, request.actor.profile_to_write(None)
+    slug, own = folder.parent.name, request.caller.profile_to_write(None)
     if folder.name != "memory" or not _SLUG.match(slug):
         return own, slug if folder.name == "memory" else own
     if request.pinned:
@@ -46,7 +46,7 @@ def _project(request: Request, folder: Path) -> tuple[str | None, str | None]:
             "choose another, import that folder alone, with --project."
         )
         return slug, slug
-    return request.actor.derive(None, checkout).profile_to_write(None), slug
+    return request.caller.derive(None, checkout).profile_to_write(None), slug
 
 
 def _folder_of(slug: str, parent: Path) -> Path | None:

@@ -11,7 +11,7 @@ from herdbook.model import arguments, fields, frontmatter, times
 from herdbook.model.errors import InvalidError, UnsupportedError
 from herdbook.model.fields import Version
 from herdbook.model.memory import TYPES
-from herdbook.operations.actor import Actor
+from herdbook.operations.caller import Caller
 
 FORMAT = 1
 _TIMES = ("created_at", "updated_at", "expires_at", "retired_at")
@@ -39,15 +39,15 @@ class _Record(msgspec.Struct):
     other_keys: str = ""
 
 
-def export(actor: Actor) -> tuple[dict[str, Any], list[str]]:
+def export(caller: Caller) -> tuple[dict[str, Any], list[str]]:
     """Every memory of every profile, live or forgotten; and the faults of the files left out."""
     records: dict[str, dict[str, Any]] = {}
-    for error in actor.home.errors().values():
+    for error in caller.home.errors().values():
         raise error  # A backup that lacks a whole vault must not pass for one.
     faults = []
-    for book in actor.books():
-        store = book.store
-        own = actor.profile_to_write(None) if store.label == "project" else None
+    for indexed in caller.stores():
+        store = indexed.store
+        own = caller.profile_to_write(None) if store.label == "project" else None
         for path, data in store.snapshot().items():
             try:
                 if isinstance(data, InvalidError):

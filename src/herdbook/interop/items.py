@@ -17,7 +17,7 @@ from herdbook.model.errors import InvalidError, NotFoundError, TooLargeError
 from herdbook.model.fields import Version
 from herdbook.model.frontmatter import Document
 from herdbook.model.memory import MAX_FILE_BYTES, Memory
-from herdbook.operations.actor import Actor
+from herdbook.operations.caller import Caller
 
 MAX_SOURCE_BYTES = 256 * 1024 * 1024
 # A memory's keys, in the order of a new file.
@@ -36,20 +36,20 @@ class Item:
 class Request:
     """`pinned` says that the user named the project, so a source must not work it out."""
 
-    actor: Actor
+    caller: Caller
     path: Path | None
     pinned: bool = False
     warnings: list[str] = field(default_factory=list)
 
     @property
     def checkout(self) -> Path:
-        place = self.actor.workplace
+        place = self.caller.checkout
         return place.root if place else Path.cwd()
 
     def profile_at(self, folder: Path) -> str | None:
         """The project that `folder` is in, or else the caller's."""
-        found = None if self.pinned else self.actor.derive(None, folder.absolute()).project
-        return found.name if found else self.actor.profile_to_write(None)
+        found = None if self.pinned else self.caller.derive(None, folder.absolute()).project
+        return found.name if found else self.caller.profile_to_write(None)
 
 
 def stable_id(*parts: str | None) -> str:

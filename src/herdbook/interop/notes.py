@@ -7,7 +7,7 @@ from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
-from herdbook.compiling import markers
+from herdbook.agent_files import markers
 from herdbook.interop import items
 from herdbook.interop.items import Item, Request
 from herdbook.model import arguments, fields, frontmatter
@@ -15,7 +15,7 @@ from herdbook.model.errors import InvalidError
 from herdbook.model.fields import Version
 from herdbook.model.frontmatter import Document
 from herdbook.model.memory import KINDS, MAX_NAME, TYPES
-from herdbook.sessions.reading import marked_lines
+from herdbook.sessions.parser import marked_lines
 
 _INSTRUCTIONS = ("agents.md", "claude.md", "claude.local.md", "gemini.md")
 _HEADING = re.compile(r"(#{1,3})[ \t]+(\S.*)")
@@ -36,7 +36,7 @@ def find(request: Request) -> list[Item]:
         found = sorted(p for p in request.checkout.iterdir() if p.name.lower() in _INSTRUCTIONS)
     else:
         found = list(items.walk(request.path)) if request.path.is_dir() else [request.path]
-    profile = request.actor.profile_to_write(None)
+    profile = request.caller.profile_to_write(None)
     return [Item(str(path), partial(_load, path, profile)) for path in found]
 
 

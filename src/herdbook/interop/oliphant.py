@@ -7,10 +7,10 @@ import msgspec
 
 from herdbook.interop import items
 from herdbook.interop.items import Item, Request
+from herdbook.local.checkout import FOLDER
 from herdbook.model import arguments, fields
 from herdbook.model.errors import InvalidError
 from herdbook.model.fields import Version
-from herdbook.store.workplace import FOLDER
 
 _STATUSES = ("active", "stale", "dead", "retired")
 _RECEIPTS = ("path", "file", "grep", "command", "test")

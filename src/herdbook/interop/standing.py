@@ -9,7 +9,8 @@ from herdbook.interop.items import Item, Request
 from herdbook.model import frontmatter, times
 from herdbook.model.errors import InvalidError
 from herdbook.model.fields import Version
-from herdbook.sessions import deciding, decisions, folder
+from herdbook.operations import decide
+from herdbook.sessions import decisions, folder
 from herdbook.sessions.decisions import Decision
 
 _DATED = re.compile(r"^([ \t]*[-*+][ \t]+)\[([^\]\n]*\d[^\]\n]*)\](?!\()", re.M)
@@ -50,11 +51,11 @@ def _load(decision: Decision, profile: str | None, saved: str) -> list[Version]:
     values = {
         "type": "project",
         "kind": "decision",
-        "name": deciding.name_of(decision),
+        "name": decide.name_of(decision),
         "body": decision.text + session,
         "profile": profile,
         "tags": [decision.topic.lower()],
-        "confidence": deciding.CONFIDENCE.get(decision.confidence),
+        "confidence": decide.CONFIDENCE.get(decision.confidence),
         "created_at": day,
         "updated_at": day,
     }

@@ -12,8 +12,8 @@ from msgspec.structs import replace
 from herdbook.model import arguments
 from herdbook.model.memory import MAX_PROFILE, TYPES, Summary
 from herdbook.model.results import Problem
-from herdbook.operations.actor import Actor
-from herdbook.operations.book import Book
+from herdbook.operations.caller import Caller
+from herdbook.operations.open_vaults import IndexedStore
 from herdbook.receipts import ledger
 from herdbook.search import queries
 from herdbook.search.queries import Filter
@@ -27,31 +27,31 @@ _MOST_PROBLEMS = 3
 
 
 @dataclass(frozen=True, slots=True)
-class Wanted:
+class AskedFilter:
     """A filter as the caller gave it."""
 
     type: str | None = None
     profile: str | None = None
     tags: Sequence[str] = ()
 
-    def filters(self, actor: Actor) -> list[tuple[Book[Store], Filter]]:
+    def filters(self, caller: Caller) -> list[tuple[IndexedStore[Store], Filter]]:
         profile = arguments.optional("profile", self.profile, MAX_PROFILE)
         filter = Filter(
-            actor.profiles_to_read(profile),
+            caller.profiles_to_read(profile),
             None if self.type is None else arguments.choice("type", self.type, TYPES),
             tuple(arguments.tags("tags", self.tags)),
         )
         # All in the project vault is this project's, whatever a fork or a mirror calls it.
-        ours = profile is None or profile.lower() == "all" or actor.is_project(profile)
+        ours = profile is None or profile.lower() == "all" or caller.is_project(profile)
         whole = amend(filter, profiles=None if ours else ())
-        return [(b, whole if b.store.label == "project" else filter) for b in actor.books()]
+        return [(b, whole if b.store.label == "project" else filter) for b in caller.stores()]
 
 
 @dataclass(slots=True)
 class Answers(Generic[T]):
     """Each vault's answer, and the files that could not be read."""
 
-    each: list[tuple[Book[Store], T]] = field(default_factory=list)
+    each: list[tuple[IndexedStore[Store], T]] = field(default_factory=list)
     problems: list[Problem] = field(default_factory=list)
 
     @property
@@ -63,59 +63,59 @@ class Answers(Generic[T]):
 
 
 def ask(
-    actor: Actor, wanted: Wanted, query: Callable[[sqlite3.Connection, Filter], T]
+    caller: Caller, wanted: AskedFilter, query: Callable[[sqlite3.Connection, Filter], T]
 ) -> Answers[T]:
-    return ask_each(actor, wanted, lambda book: query)
+    return ask_each(caller, wanted, lambda indexed: query)
 
 
 def ask_each(
-    actor: Actor,
-    wanted: Wanted,
-    query_for: Callable[[Book[Store]], Callable[[sqlite3.Connection, Filter], T]],
+    caller: Caller,
+    wanted: AskedFilter,
+    query_for: Callable[[IndexedStore[Store]], Callable[[sqlite3.Connection, Filter], T]],
 ) -> Answers[T]:
-    answers: Answers[T] = Answers(problems=actor.home.faults())
-    for book, filter in wanted.filters(actor):
-        answer, problems = book.index.read(
-            lambda db, b=book, f=filter: (query_for(b)(db, f), queries.problems(db))  # type: ignore[misc]
+    answers: Answers[T] = Answers(problems=caller.home.faults())
+    for indexed, filter in wanted.filters(caller):
+        answer, problems = indexed.index.read(
+            lambda db, b=indexed, f=filter: (query_for(b)(db, f), queries.problems(db))  # type: ignore[misc]
         )
-        answers.each.append((book, answer))
-        answers.problems += [*book.store.config_faults(), *problems]
+        answers.each.append((indexed, answer))
+        answers.problems += [*indexed.store.config_faults(), *problems]
     return answers
 
 
-def read_counts(books: Iterable[Book[Store]]) -> Counter[str]:
-    return sum((usage.counts(book.store.state) for book in books), Counter[str]())
+def read_counts(stores: Iterable[IndexedStore[Store]]) -> Counter[str]:
+    return sum((usage.counts(indexed.store.state) for indexed in stores), Counter[str]())
 
 
-def superseded(actor: Actor) -> set[str]:
+def superseded(caller: Caller) -> set[str]:
     """The ids that a live memory in either vault supersedes."""
-    each = (b.index.read(queries.superseded, sees="commits", hurried=True) for b in actor.books())
+    each = (b.index.read(queries.superseded, sees="commits", hurried=True) for b in caller.stores())
     return {id for found in each for id in found}
 
 
-def marked(actor: Actor, found: Iterable[tuple[Book[Store], Sequence[S]]]) -> list[S]:
+def marked(caller: Caller, found: Iterable[tuple[IndexedStore[Store], Sequence[S]]]) -> list[S]:
     """The memories with their marks. One that both vaults hold is given once, as the project's."""
     result: dict[str, S] = {}
-    obsolete = superseded(actor)
-    verdicts = ledger.load(actor.workplace) if actor.workplace else None
-    for book, memories in found:
-        disputed = set(conflicts.disputed_ids(book.store)) if memories else set()
+    obsolete = superseded(caller)
+    verdicts = ledger.load(caller.checkout) if caller.checkout else None
+    for indexed, memories in found:
+        disputed = set(conflicts.disputed_ids(indexed.store)) if memories else set()
         for memory in memories:
             marks = queries.marks(memory, memory.id in obsolete)
             marks += ["conflict"] * (memory.id in disputed)
-            if memory.evidence and verdicts and actor.is_here(book, memory):
+            if memory.evidence and verdicts and caller.is_here(indexed, memory):
                 marks.append(verdicts.verdict(memory))
             result.setdefault(memory.id, replace(memory, marks=marks))
     return list(result.values())
 
 
-def dead(actor: Actor) -> set[str]:
+def dead(caller: Caller) -> set[str]:
     """The ids of the memories whose present receipts were found dead in this worktree."""
-    if actor.workplace is None:
+    if caller.checkout is None:
         return set()
-    suspects = sorted(ledger.load(actor.workplace).dead_ids())
+    suspects = sorted(ledger.load(caller.checkout).dead_ids())
     each = [
-        (book, book.index.read(lambda db: queries.by_ids(db, suspects)))
-        for book in (actor.books() if suspects else ())
+        (indexed, indexed.index.read(lambda db: queries.by_ids(db, suspects)))
+        for indexed in (caller.stores() if suspects else ())
     ]
-    return {memory.id for memory in marked(actor, each) if "dead" in memory.marks}
+    return {memory.id for memory in marked(caller, each) if "dead" in memory.marks}

@@ -1,11 +1,15 @@
 """The log of changes, and differences between versions."""
 
 import heapq
+import re
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
 
+from msgspec.structs import replace
+
+from herdbook.git import commits
 from herdbook.model import arguments, diffs, fields, frontmatter, layout
 from herdbook.model.errors import InvalidError, NotFoundError, UnsupportedError
 from herdbook.model.fields import Version
@@ -13,11 +17,73 @@ from herdbook.model.memory import MAX_NAME, MAX_RESULTS
 from herdbook.model.results import Change, Diff, HistoryResult
 from herdbook.model.text import folded
 from herdbook.operations import reads
-from herdbook.operations.actor import Actor
-from herdbook.operations.book import Book
+from herdbook.operations.caller import Caller
+from herdbook.operations.open_vaults import IndexedStore
 from herdbook.store import log
 from herdbook.store.log import Touch
 from herdbook.store.standalone import StandaloneStore
+
+START = "start"
+_FEED_PAGE = 200
+
+
+def head(caller: Caller) -> str:
+    """The cursor for "from now on"."""
+    indexed = caller.home.find()
+    return (indexed.store.head() if indexed else None) or START
+
+
+def after(caller: Caller, cursor: str) -> tuple[list[Change], str]:
+    """The next changes after `cursor`, oldest first, and the cursor to go on from.
+
+    A cursor is a commit, with `.N` when only its first N changes have been given.
+    """
+    match = re.fullmatch(rf"{START}|([0-9a-f]{{40}})(?:\.(\d{{1,9}}))?", cursor)
+    indexed = caller.home.find()
+    last, given = (match[1], match[2]) if match else (None, None)
+    if not match or (
+        last and not (indexed and indexed.store.repository.objects.find(last, "commit"))
+    ):
+        raise InvalidError(
+            f"`since` is no cursor of this clone. Give a change's `cursor`, or {START!r}.",
+            field="since",
+        )
+    tip = indexed.store.head() if indexed else None
+    if indexed is None or tip is None or (tip == last and not given):
+        return [], cursor
+    graph, objects = indexed.store.repository.graph, indexed.store.repository.objects
+
+    converter = indexed.store.converter()
+
+    def changes_of(oid: str) -> list[Change]:
+        touches = log.touches(converter, oid, commits.read(objects, oid))
+        return [
+            describe(touch) if number == len(touches) else _partial(describe(touch), number)
+            for number, touch in enumerate(touches, 1)
+        ]
+
+    # A sync gives local commits new hashes. One that came through unchanged is no news.
+    replaced = graph.only_in(last, tip)
+    told = {_identity(change) for oid in replaced for change in changes_of(oid)}
+    found = changes_of(last)[int(given) :] if last and given else []
+    moved: set[str] = set()
+    for oid in reversed(graph.only_in(tip, last)):
+        for change in changes_of(oid):
+            # Once a memory has had news, all that follows is told, so that the last word is true.
+            if _identity(change) not in told or change.id in moved:
+                found.append(change)
+                moved.add(change.id)
+        if len(found) >= _FEED_PAGE and not replaced:
+            return found, oid
+    return found, tip
+
+
+def _partial(change: Change, number: int) -> Change:
+    return replace(change, cursor=f"{change.commit}.{number}")
+
+
+def _identity(change: Change) -> tuple[str, str | None, str]:
+    return change.id, change.revision, change.at
 
 
 def describe(touch: Touch) -> Change:
@@ -72,34 +138,34 @@ class Selection:
             yield from log.touches(converter, oid, commit, self.id)
 
 
-def with_history(actor: Actor, id: str) -> tuple[Book[StandaloneStore], str]:
+def with_history(caller: Caller, id: str) -> tuple[IndexedStore[StandaloneStore], str]:
     """As `locate`, but a memory whose file was deleted is found too, by its full id."""
     id = arguments.memory_id("id", id)
-    homes = actor.home.books()
+    homes = caller.home.stores()
     try:
-        book, id = actor.locate(id)
+        indexed, id = caller.locate(id)
     except NotFoundError:
         for home in homes if layout.ID.fullmatch(id) else ():
             if next(Selection(id).touches(home.store), None):
                 return home, id
         raise
     for home in homes:
-        if home is book:
+        if home is indexed:
             return home, id
     raise UnsupportedError(f"{id} is in the project's repository. Use `git log` there.")
 
 
 def history(
-    actor: Actor, id: str | None, author: object, since: object, limit: int
+    caller: Caller, id: str | None, author: object, since: object, limit: int
 ) -> HistoryResult:
     limit = arguments.count("limit", limit, 1, MAX_RESULTS)
-    books = actor.home.books()
+    stores = caller.home.stores()
     if id is not None:
-        book, id = with_history(actor, id)
-        books = [book]
+        indexed, id = with_history(caller, id)
+        stores = [indexed]
     selection = Selection.of(id, author, since)
     # Between vaults only clocks can give an order; within one, ancestry's is kept.
-    logs = (map(describe, selection.touches(book.store)) for book in books)
+    logs = (map(describe, selection.touches(indexed.store)) for indexed in stores)
     found = heapq.merge(*logs, key=lambda change: change.at, reverse=True)
     return HistoryResult(changes=list(islice(found, limit)))
 
@@ -116,9 +182,9 @@ def version_named(store: StandaloneStore, id: str, field: str, revision: object)
     raise NotFoundError(f"{id} has no revision {wanted}. Its history lists them.", id=id)
 
 
-def diff(actor: Actor, id: str, old: str | None, new: str | None) -> Diff:
-    book, id = with_history(actor, id)
-    store = book.store
+def diff(caller: Caller, id: str, old: str | None, new: str | None) -> Diff:
+    indexed, id = with_history(caller, id)
+    store = indexed.store
     after = store.find(id) if new is None else version_named(store, id, "new", new)
     if old is not None:
         before: Version | None = version_named(store, id, "old", old)

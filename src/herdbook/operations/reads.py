@@ -2,15 +2,15 @@
 
 from collections.abc import Sequence
 
-from herdbook import settings
+from herdbook.local import settings
 from herdbook.model import arguments, fields, layout
 from herdbook.model.errors import InvalidError, NotFoundError, StorageError
 from herdbook.model.fields import Version
 from herdbook.model.memory import MAX_RESULTS, Memory
 from herdbook.model.results import Conflict, ListResult, ReadResult, Source
-from herdbook.operations.actor import Actor
-from herdbook.operations.book import Book, not_found
-from herdbook.operations.collection import Wanted, ask, dead, marked, superseded
+from herdbook.operations.caller import Caller
+from herdbook.operations.collection import AskedFilter, ask, dead, marked, superseded
+from herdbook.operations.open_vaults import IndexedStore, not_found
 from herdbook.search import briefing as briefings
 from herdbook.search import queries
 from herdbook.store import conflicts as records
@@ -49,10 +49,10 @@ def version_at(store: Store, current: Version, revision: str) -> Version | None:
     return Version(layout.live_path(memory.type, memory.id), data)
 
 
-def read(actor: Actor, id: str, revision: str | None, shown: bool = False) -> ReadResult:
+def read(caller: Caller, id: str, revision: str | None, shown: bool = False) -> ReadResult:
     revision = None if revision is None else arguments.revision("revision", revision)
-    book, id = actor.locate(arguments.memory_id("id", id))
-    store = book.store
+    indexed, id = caller.locate(arguments.memory_id("id", id))
+    store = indexed.store
     current = store.find(id)
     if current is None:
         raise not_found(id)
@@ -66,14 +66,14 @@ def read(actor: Actor, id: str, revision: str | None, shown: bool = False) -> Re
     if revision is None and version.archived:
         raise forgotten(memory)
     store.keep(version)
-    [memory] = marked(actor, [(book, [memory])])
+    [memory] = marked(caller, [(indexed, [memory])])
     usage.note(store.state, [id] * shown)
     return ReadResult(memory=memory, conflicts=records.open_conflicts(store, id))
 
 
-def source(actor: Actor, id: str) -> Source:
-    memory = read(actor, id, None).memory
-    data = actor.locate(memory.id)[0].store.blob(memory.revision)
+def source(caller: Caller, id: str) -> Source:
+    memory = read(caller, id, None).memory
+    data = caller.locate(memory.id)[0].store.blob(memory.revision)
     if data is None:
         raise StorageError(
             f"A copy of {memory.id} could not be kept to edit from. Free some space."
@@ -81,19 +81,19 @@ def source(actor: Actor, id: str) -> Source:
     return Source(id=memory.id, revision=memory.revision, text=data.decode())
 
 
-def page(actor: Actor, wanted: Wanted, sort: str, limit: int, offset: int) -> ListResult:
+def page(caller: Caller, wanted: AskedFilter, sort: str, limit: int, offset: int) -> ListResult:
     sort = arguments.choice("sort", sort, tuple(queries.SORTS))
     limit = arguments.count("limit", limit, 1, MAX_RESULTS)
     offset = arguments.count("offset", offset, 0, 2**31)
     # Of two vaults, either may hold all that comes before the page.
-    skip = offset if len(actor.books()) < 2 else 0
+    skip = offset if len(caller.stores()) < 2 else 0
     end = offset - skip + limit
     answers = ask(
-        actor,
+        caller,
         wanted,
         lambda db, only: (queries.page(db, only, sort, end, skip), queries.count(db, only)),
     )
-    found = marked(actor, [(book, memories) for book, (memories, _) in answers.each])
+    found = marked(caller, [(indexed, memories) for indexed, (memories, _) in answers.each])
     return ListResult(
         memories=queries.in_order(found, sort)[offset - skip : end],
         total=sum(total for _, (_, total) in answers.each),
@@ -101,33 +101,37 @@ def page(actor: Actor, wanted: Wanted, sort: str, limit: int, offset: int) -> Li
     )
 
 
-def disputed(actor: Actor, id: str) -> tuple[Book[Store], str]:
+def disputed(caller: Caller, id: str) -> tuple[IndexedStore[Store], str]:
     """As `locate`, but `id` may also be the path of a disputed file that is no memory."""
     id = arguments.filled("id", id, 4096)
-    for book in actor.books():
-        if records.record_paths(book.store, id):
-            return book, id
-    return actor.locate(arguments.memory_id("id", id))
+    for indexed in caller.stores():
+        if records.record_paths(indexed.store, id):
+            return indexed, id
+    return caller.locate(arguments.memory_id("id", id))
 
 
-def conflicts(actor: Actor, id: str | None) -> list[Conflict]:
+def conflicts(caller: Caller, id: str | None) -> list[Conflict]:
     if id is None:
-        return [found for book in actor.books() for found in records.open_conflicts(book.store)]
-    book, id = disputed(actor, id)
-    return records.open_conflicts(book.store, id)
+        return [
+            found for indexed in caller.stores() for found in records.open_conflicts(indexed.store)
+        ]
+    indexed, id = disputed(caller, id)
+    return records.open_conflicts(indexed.store, id)
 
 
-def briefing(actor: Actor, budget: int | None, without: Sequence[str] = ()) -> str:
+def briefing(caller: Caller, budget: int | None, without: Sequence[str] = ()) -> str:
     if budget is None:
         size = settings.load().briefing_size
-        return briefing(actor, briefings.DEFAULT_BUDGET if size is None else size, without)
-    ask(actor, Wanted(), lambda db, filter: None)  # A hand edit may supersede something.
-    unfit = sorted(superseded(actor) | dead(actor) | set(without))
-    answers = ask(actor, Wanted(), lambda db, only: briefings.candidates(db, only, budget, unfit))
+        return briefing(caller, briefings.DEFAULT_BUDGET if size is None else size, without)
+    ask(caller, AskedFilter(), lambda db, filter: None)  # A hand edit may supersede something.
+    unfit = sorted(superseded(caller) | dead(caller) | set(without))
+    answers = ask(
+        caller, AskedFilter(), lambda db, only: briefings.candidates(db, only, budget, unfit)
+    )
     return briefings.render(
         briefings.in_order([row for _, (rows, _) in answers.each for row in rows]),
         sum(total for _, (_, total) in answers.each),
-        [id for book, _ in answers.each for id in records.disputed_ids(book.store)],
-        actor.project.name if actor.project else None,
+        [id for indexed, _ in answers.each for id in records.disputed_ids(indexed.store)],
+        caller.project.name if caller.project else None,
         budget,
     )

@@ -10,18 +10,19 @@ from typing import Self, TypeVar
 
 import msgspec
 
-from herdbook import deadline
+from herdbook.git import commits
 from herdbook.model import arguments
 from herdbook.model.errors import InvalidError, NotFoundError
 from herdbook.model.fields import Version
 from herdbook.model.memory import MAX_REQUEST_ID
-from herdbook.operations.actor import Actor
-from herdbook.operations.book import Book
-from herdbook.store import commits, files, log
+from herdbook.operations.caller import Caller
+from herdbook.operations.open_vaults import IndexedStore
+from herdbook.store import log
 from herdbook.store.base import Store
-from herdbook.store.lock import Lock
 from herdbook.store.requests import Record
 from herdbook.store.standalone import StandaloneStore
+from herdbook.system import deadline, files
+from herdbook.system.lock import Lock
 
 T = TypeVar("T")
 
@@ -43,11 +44,13 @@ def _plain(value: object) -> object:
     return sorted(map(str, value)) if isinstance(value, set | frozenset) else str(value)
 
 
-def earlier(books: Iterable[Book[Store]], call: Record) -> tuple[Book[Store], Record] | None:
+def earlier(
+    stores: Iterable[IndexedStore[Store]], call: Record
+) -> tuple[IndexedStore[Store], Record] | None:
     """Where the call was applied, and its record. Raises if another call had its id."""
     found = []
-    for book in books:
-        store = book.store
+    for indexed in stores:
+        store = indexed.store
         if store.unfinished:
             with store.quiet():
                 pass  # A change that is decided counts, so it is finished first.
@@ -61,7 +64,7 @@ def earlier(books: Iterable[Book[Store]], call: Record) -> tuple[Book[Store], Re
                     "was changed. Give each new call an id of its own.",
                     field="request_id",
                 )
-            found.append((book, record))
+            found.append((indexed, record))
     return max(found, key=lambda one: one[1].answer is not None, default=None)
 
 
@@ -71,22 +74,22 @@ def answered(call: Record, answer: object, *, final: bool) -> Record:
     return Record(call.key, call.digest, text.decode(), final)
 
 
-def once(actor: Actor, call: Record | None, result: type[T], work: Callable[[Actor], T]) -> T:
+def once(caller: Caller, call: Record | None, result: type[T], work: Callable[[Caller], T]) -> T:
     """For a call of several changes, each of which finds nothing to do if it was made already.
 
-    So a copy finishes what a killed call began. `work` must make its changes as the given actor.
+    So a copy finishes what a killed call began. `work` must make its changes as the given caller.
     """
     if call is None:
-        return work(actor)
-    store = (actor.shared() or actor.home.ensure()).store
+        return work(caller)
+    store = (caller.shared() or caller.home.ensure()).store
     store.make_state()
     files.make_folder(store.requests.folder, store.state)
     busy = "An earlier call is still under way. Send this one again."
     with Lock(store.requests.folder / f"lock-{call.key[:2]}", busy).held(deadline.CALL_S):
-        found = earlier(actor.books(), call)
+        found = earlier(caller.stores(), call)
         if found and found[1].answer:
             return msgspec.json.decode(found[1].answer, type=result)
-        marking = actor.derive(None, None)
+        marking = caller.derive(None, None)
         marking.part_of = call
         answer = work(marking)
         with suppress(OSError):  # The change is made, so the reply must not be a failure.

@@ -6,14 +6,15 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import Any
 
+from herdbook.git.commits import Person
 from herdbook.model import fields
 from herdbook.model.errors import HerdbookError
 from herdbook.model.fields import Version
-from herdbook.store import files, log
+from herdbook.store import log
 from herdbook.store.base import Store
-from herdbook.store.commits import Person
 from herdbook.store.draft import Draft
 from herdbook.store.standalone import StandaloneStore
+from herdbook.system import files
 
 # A change with so many commits after it is not being sent again.
 _MOST_COMMITS = 1000

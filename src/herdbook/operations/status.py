@@ -4,11 +4,11 @@ from collections.abc import Mapping
 
 from msgspec.structs import replace
 
-from herdbook import switch
+from herdbook.local import switch
 from herdbook.model.errors import HerdbookError
 from herdbook.model.results import Conflict, Problem, Status, SyncResult
 from herdbook.model.text import counted
-from herdbook.operations.actor import Actor, named_scopes
+from herdbook.operations.caller import Caller, named_scopes
 from herdbook.search import queries
 from herdbook.search.queries import Filter
 from herdbook.store import encryption, plain_git
@@ -57,23 +57,23 @@ def after_sync(reports: Mapping[StandaloneStore, Report]) -> SyncResult:
     )
 
 
-def status(actor: Actor) -> Status:
+def status(caller: Caller) -> Status:
     count, conflicts = 0, []
     problems: dict[str, Problem] = {}
-    for book in actor.books():
-        found, faults = book.index.read(
+    for indexed in caller.stores():
+        found, faults = indexed.index.read(
             lambda db: (queries.count(db, Filter()), queries.problems(db) + queries.case_twins(db))
         )
-        faults += book.store.config_faults()
+        faults += indexed.store.config_faults()
         faults += [
             Problem(path=fault.details["path"], message=fault.message)
-            for fault in named_scopes(book.store)[1]
+            for fault in named_scopes(indexed.store)[1]
         ]
         count += found
         problems |= {problem.path: problem for problem in faults}
-        conflicts += _brief_conflicts(book.store)
+        conflicts += _brief_conflicts(indexed.store)
 
-    home = actor.home.find()
+    home = caller.home.find()
     store = home.store if home else None
     url = origin(store) if store else None
     state = sync_state.load(store.state) if store else SyncState()
@@ -97,18 +97,18 @@ def status(actor: Actor) -> Status:
         except HerdbookError as error:
             warnings.append(error.message)
     problems |= {problem.path: problem for problem in edits.held}
-    errors = actor.home.errors()
+    errors = caller.home.errors()
     warnings += [error.message for error in errors.values()]
-    for other in (one for one in actor.home.all()[1:] if one.root not in errors):
+    for other in (one for one in caller.home.all()[1:] if one.root not in errors):
         team = other.find()
         if team is None or origin(team.store) is None:
             warnings.append(f"{other.root} has no remote. Run `herdbook init URL --vault` with it.")
         elif failure := sync_state.load(team.store.state).failure:
             warnings.append(f"{other.root} is not synced. {failure.message}")
     return Status(
-        path=str(actor.home.root),
+        path=str(caller.home.root),
         exists=store is not None,
-        profile=actor.project.name if actor.project else None,
+        profile=caller.project.name if caller.project else None,
         memories=count,
         branch=store.repository.branch.removeprefix("refs/heads/") if store else None,
         head=store.head() if store else None,
@@ -119,8 +119,8 @@ def status(actor: Actor) -> Status:
         conflicts=conflicts,
         hand_edits=sorted(edits.files),
         problems=list(problems.values()),
-        mapped_vaults=[str(other.root) for other in actor.home.all()[1:]],
-        off=actor.workplace is not None and switch.is_off(str(actor.workplace.root)),
-        project_vault=str(shared.store.root) if (shared := actor.shared()) else None,
+        mapped_vaults=[str(other.root) for other in caller.home.all()[1:]],
+        off=caller.checkout is not None and switch.is_off(str(caller.checkout.root)),
+        project_vault=str(shared.store.root) if (shared := caller.shared()) else None,
         warnings=warnings,
     )

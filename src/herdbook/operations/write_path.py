@@ -13,15 +13,14 @@ from typing import Any, Generic, TypeVar
 import msgspec
 from msgspec.structs import replace
 
-from herdbook import compiling, deadline
 from herdbook.model import fields
 from herdbook.model.errors import ConflictError, HerdbookError, InvalidError, NotFoundError
 from herdbook.model.memory import Memory
 from herdbook.model.results import ChangeResult, UpdateResult
 from herdbook.model.text import counted
-from herdbook.operations import evidence, requests, routing
-from herdbook.operations.actor import Actor
-from herdbook.operations.book import Book
+from herdbook.operations import compiler, evidence, requests, routing
+from herdbook.operations.caller import Caller
+from herdbook.operations.open_vaults import IndexedStore
 from herdbook.operations.requests import Past
 from herdbook.store import activity
 from herdbook.store.base import Store
@@ -30,6 +29,7 @@ from herdbook.store.project import ProjectStore
 from herdbook.store.requests import Record
 from herdbook.store.standalone import StandaloneStore
 from herdbook.sync import state as sync_state
+from herdbook.system import deadline
 
 R = TypeVar("R", bound=ChangeResult)
 
@@ -45,23 +45,23 @@ class Step(ABC, Generic[R]):
     asked: tuple[object, ...]
     answer: type[R]
 
-    def books(self, actor: Actor) -> list[Book[Store]]:
+    def stores(self, caller: Caller) -> list[IndexedStore[Store]]:
         """The vaults in which an earlier copy of the call may have been applied."""
-        return actor.books()
+        return caller.stores()
 
     def recall(self, past: Past) -> R:
         """The answer of the earlier copy that made this commit."""
         raise past.untold()
 
     @abstractmethod
-    def prepare(self, actor: Actor) -> Book[Store]:
+    def prepare(self, caller: Caller) -> IndexedStore[Store]:
         """Do what needs no lock, and name the vault."""
 
     @abstractmethod
-    def apply(self, book: Book[Store], draft: Draft) -> R:
+    def apply(self, indexed: IndexedStore[Store], draft: Draft) -> R:
         """Put the change in the draft. This may run again, on a fresh one."""
 
-    def finish(self, actor: Actor, book: Book[Store], result: R) -> R:
+    def finish(self, caller: Caller, indexed: IndexedStore[Store], result: R) -> R:
         """Add to the reply what others need not wait for."""
         return result
 
@@ -70,86 +70,88 @@ class _Repeated(Exception):
     """Under the lock, another copy of the call turned out to have been quicker."""
 
 
-def run(actor: Actor, steps: Sequence[Step[R]], request_id: str | None = None) -> list[R]:
+def run(caller: Caller, steps: Sequence[Step[R]], request_id: str | None = None) -> list[R]:
     """Publish the steps as one commit, or raise and change nothing."""
     call = None if request_id is None else requests.request(request_id, *(s.asked for s in steps))
     with deadline.within(deadline.CALL_S):
-        book, results = _once(actor, steps, call) if call else _apply(actor, steps, None)
-    notice, stuck = _stuck(book.store)
+        indexed, results = _once(caller, steps, call) if call else _apply(caller, steps, None)
+    notice, stuck = _stuck(indexed.store)
     return [replace(r, warnings=[*r.warnings, *notice], **stuck) if notice else r for r in results]
 
 
-def _once(actor: Actor, steps: Sequence[Step[R]], call: Record) -> tuple[Book[Store], list[R]]:
-    if not (found := requests.earlier(steps[0].books(actor), call)):
+def _once(
+    caller: Caller, steps: Sequence[Step[R]], call: Record
+) -> tuple[IndexedStore[Store], list[R]]:
+    if not (found := requests.earlier(steps[0].stores(caller), call)):
         try:
-            return _apply(actor, steps, call)
+            return _apply(caller, steps, call)
         except (_Repeated, InvalidError, NotFoundError):
             # What a quicker copy did may also have left this one nothing to prepare.
-            if not (found := requests.earlier(steps[0].books(actor), call)):
+            if not (found := requests.earlier(steps[0].stores(caller), call)):
                 raise
-    book, record = found
-    actor.sender.answered_again()
+    indexed, record = found
+    caller.sender.answered_again()
     if record.answer is None:
-        past = Past.of(book.store, record)
+        past = Past.of(indexed.store, record)
         results = [step.recall(past) for step in steps]
     else:
         answers = zip(steps, msgspec.json.decode(record.answer), strict=True)
         results = [msgspec.convert(answer, step.answer) for step, answer in answers]
-    return book, results if record.final else _finished(actor, book, steps, results)
+    return indexed, results if record.final else _finished(caller, indexed, steps, results)
 
 
 def _apply(
-    actor: Actor, steps: Sequence[Step[R]], call: Record | None
-) -> tuple[Book[Store], list[R]]:
-    book, *others = {step.prepare(actor) for step in steps}
+    caller: Caller, steps: Sequence[Step[R]], call: Record | None
+) -> tuple[IndexedStore[Store], list[R]]:
+    indexed, *others = {step.prepare(caller) for step in steps}
     if others:
         raise InvalidError(
             "A batch changes one vault, and this one would change the project's and the "
             "standalone one. Make it two batches."
         )
-    results, draft = _publish(actor, book, steps, call)
+    results, draft = _publish(caller, indexed, steps, call)
     # The change is made, so nothing from here on may turn the reply into a failure.
-    results = _finished(actor, book, steps, results)
-    notices = _notices(actor, book.store, draft)
-    results = _with_receipts(actor, book, draft, steps, results)
+    results = _finished(caller, indexed, steps, results)
+    notices = _notices(caller, indexed.store, draft)
+    results = _with_receipts(caller, indexed, draft, steps, results)
     if notices:
         results = [replace(one, warnings=[*one.warnings, *notices]) for one in results]
     if call:
         with suppress(OSError):
-            book.store.requests.save(requests.answered(call, results, final=True))
-            book.store.requests.prune()
-    return book, results
+            indexed.store.requests.save(requests.answered(call, results, final=True))
+            indexed.store.requests.prune()
+    return indexed, results
 
 
 def _finished(
-    actor: Actor, book: Book[Store], steps: Sequence[Step[R]], results: list[R]
+    caller: Caller, indexed: IndexedStore[Store], steps: Sequence[Step[R]], results: list[R]
 ) -> list[R]:
     with suppress(HerdbookError, OSError):
-        return [step.finish(actor, book, one) for step, one in zip(steps, results, strict=True)]
+        return [step.finish(caller, indexed, one) for step, one in zip(steps, results, strict=True)]
     return results
 
 
 def _publish(
-    actor: Actor, book: Book[Store], steps: Sequence[Step[R]], call: Record | None
+    caller: Caller, indexed: IndexedStore[Store], steps: Sequence[Step[R]], call: Record | None
 ) -> tuple[list[R], Draft]:
-    store = book.store
+    store = indexed.store
     if store.label == "project":
-        _ = actor.project  # Finding it runs git, which must not happen under the lock.
+        _ = caller.project  # Finding it runs git, which must not happen under the lock.
 
     def build(draft: Draft) -> tuple[list[R], Draft]:
-        if call and requests.earlier([book], call):
+        if call and requests.earlier([indexed], call):
             raise _Repeated
-        draft.request = call or actor.part_of
-        results = [step.apply(book, draft) for step in steps]
+        draft.request = call or caller.part_of
+        results = [step.apply(indexed, draft) for step in steps]
         if call:
             draft.request = requests.answered(call, results, final=False)
         for old, new in draft.changed.values():
             if old and new and not new.archived:
-                routing.check_stays(actor, book, fields.memory_in(old), fields.memory_in(new))
+                routing.check_stays(caller, indexed, fields.memory_in(old), fields.memory_in(new))
         return results, draft
 
     try:
-        results, draft = store.change(actor.author, build, allow_secrets=actor.allow_secrets)
+        results, draft = store.change(caller.author, build, allow_secrets=caller.allow_secrets)
     except ConflictError:
         activity.note(store.state, "refused")
         raise
@@ -159,19 +161,23 @@ def _publish(
 
 
 def _with_receipts(
-    actor: Actor, book: Book[Store], draft: Draft, steps: Sequence[Step[R]], results: list[R]
+    caller: Caller,
+    indexed: IndexedStore[Store],
+    draft: Draft,
+    steps: Sequence[Step[R]],
+    results: list[R],
 ) -> list[R]:
     """Check the receipts that are new to this vault. Each warning goes to its memory's result."""
     ids = [getattr(getattr(result, "memory", None), "id", None) for result in results]
     again = {id for id, step in zip(ids, steps, strict=True) if step.rechecks}
     due: list[Memory] = []
     for id, (old, new) in draft.changed.items():
-        now = fields.memory_in(new, book.store.label) if new and not new.archived else None
+        now = fields.memory_in(new, indexed.store.label) if new and not new.archived else None
         if now and now.evidence:
             was = fields.memory_in(old) if old and not old.archived else None
             if id in again or not was or (was.evidence, was.profile) != (now.evidence, now.profile):
                 due.append(now)
-    if not (found := evidence.warnings(actor, book, due)):
+    if not (found := evidence.warnings(caller, indexed, due)):
         return results
     told = [found.get(id or "", []) for id in ids]
     rest = [f"{id}: {text}" for id, texts in found.items() if id not in ids for text in texts]
@@ -180,7 +186,7 @@ def _with_receipts(
     return [replace(r, warnings=[*r.warnings, *t]) for r, t in zip(results, told, strict=True)]
 
 
-def _notices(actor: Actor, store: Store, draft: Draft) -> list[str]:
+def _notices(caller: Caller, store: Store, draft: Draft) -> list[str]:
     notices = store.take_notices()
     with suppress(HerdbookError, OSError):
         notices += [problem.message for problem in store.config_faults()]
@@ -192,7 +198,7 @@ def _notices(actor: Actor, store: Store, draft: Draft) -> list[str]:
                 for id, (old, new) in draft.changed.items()
                 if new and new != old
             ][:_MOST_TOLD]
-        notices += compiling.refresh(actor)
+        notices += compiler.refresh(caller)
     return notices
 
 

@@ -14,9 +14,9 @@ from herdbook.model.fields import Version
 from herdbook.model.memory import MAX_REASON, Memory, fingerprint, mint_id
 from herdbook.model.merge import FORGOTTEN, merge
 from herdbook.model.results import DeleteResult, UpdateResult, WriteResult
-from herdbook.operations import edits, evidence, reads, routing, searching, settling
-from herdbook.operations.actor import Actor
-from herdbook.operations.book import Book, Home, not_found
+from herdbook.operations import edits, evidence, reads, resolution, routing, search
+from herdbook.operations.caller import Caller
+from herdbook.operations.open_vaults import IndexedStore, OpenVaults, not_found
 from herdbook.operations.requests import Past
 from herdbook.operations.senders import Attempt, Implied
 from herdbook.operations.write_path import R, Step
@@ -44,28 +44,28 @@ class Write(Step[WriteResult]):
         said = {key: value for key, value in self._values.items() if value or key == "confidence"}
         self.asked = ("write", self._share, {k: v for k, v in said.items() if v is not None})
 
-    def prepare(self, actor: Actor) -> Book[Store]:
+    def prepare(self, caller: Caller) -> IndexedStore[Store]:
         asked = self._values.get("profile")
-        profile = self._values["profile"] = actor.profile_to_write(asked)
-        ours = asked is None or actor.is_project(profile)
+        profile = self._values["profile"] = caller.profile_to_write(asked)
+        ours = asked is None or caller.is_project(profile)
         place = routing.destination(
-            actor, profile, self._values["type"], ours=ours, share=self._share
+            caller, profile, self._values["type"], ours=ours, share=self._share
         )
-        if asked is None and profile is None and isinstance(place, Home):
+        if asked is None and profile is None and isinstance(place, OpenVaults):
             self._warnings.append("No project was detected here, so this memory is global.")
-        evidence.admit(actor, self._values, shared=not isinstance(place, Home))
-        book: Book[Store] = place.ensure()
+        evidence.admit(caller, self._values, shared=not isinstance(place, OpenVaults))
+        indexed: IndexedStore[Store] = place.ensure()
         self._id = mint_id()
-        if book.index.scan_is_due:
-            book.index.look_ahead()  # Now, so that no scan happens under the lock.
-        return book
+        if indexed.index.scan_is_due:
+            indexed.index.look_ahead()  # Now, so that no scan happens under the lock.
+        return indexed
 
-    def apply(self, book: Book[Store], draft: Draft) -> WriteResult:
+    def apply(self, indexed: IndexedStore[Store], draft: Draft) -> WriteResult:
         version = edits.created(self._id, self._values, draft.author)
-        memory = fields.load(version, book.store.label)[1]
+        memory = fields.load(version, indexed.store.label)[1]
         said = fingerprint(memory)
-        if twin := self._twin(book, draft, said):
-            version, memory = twin, fields.load(twin, book.store.label)[1]
+        if twin := self._twin(indexed, draft, said):
+            version, memory = twin, fields.load(twin, indexed.store.label)[1]
         else:
             draft.describe(f"remember: {memory.name}", memory.id)
             draft.created[said] = memory.id
@@ -80,18 +80,20 @@ class Write(Step[WriteResult]):
                 return WriteResult(memory=memory, created=True, similar=[])
         raise past.untold()
 
-    def finish(self, actor: Actor, book: Book[Store], result: WriteResult) -> WriteResult:
+    def finish(
+        self, caller: Caller, indexed: IndexedStore[Store], result: WriteResult
+    ) -> WriteResult:
         similar = []
-        in_scope = Filter((None, *(actor.profiles_to_read(result.memory.profile) or ())))
-        for other in actor.books():
+        in_scope = Filter((None, *(caller.profiles_to_read(result.memory.profile) or ())))
+        for other in caller.stores():
             nearby = Filter() if other.store.label == "project" else in_scope
-            sees: Sight = "cached" if other is book else "files"
-            similar += searching.similar_to(other, result.memory, nearby, sees)
+            sees: Sight = "cached" if other is indexed else "files"
+            similar += search.similar_to(other, result.memory, nearby, sees)
         return replace(result, similar=similar)
 
-    def _twin(self, book: Book[Store], draft: Draft, said: str) -> Version | None:
+    def _twin(self, indexed: IndexedStore[Store], draft: Draft, said: str) -> Version | None:
         """A live memory that says the same. Under the lock, two retries cannot both miss it."""
-        for id in filter(None, (*book.index.twins(said), draft.created.get(said))):
+        for id in filter(None, (*indexed.index.twins(said), draft.created.get(said))):
             with suppress(InvalidError):
                 found = draft.find(id)
                 live = found and not found.archived
@@ -110,10 +112,10 @@ class _Change(Step[R]):
         )
         self._resolve = arguments.revisions("resolve", resolve)
 
-    def prepare(self, actor: Actor) -> Book[Store]:
-        book, self._id = actor.locate(self._id)
-        self._sender = actor.sender
-        return book
+    def prepare(self, caller: Caller) -> IndexedStore[Store]:
+        indexed, self._id = caller.locate(self._id)
+        self._sender = caller.sender
+        return indexed
 
     def _current(self, store: Store, draft: Draft) -> tuple[Version, Memory]:
         current = draft.find(self._id)
@@ -129,7 +131,7 @@ class _Change(Step[R]):
         return refusal(f"{memory.id} has changed since you read it.", memory, moved)
 
 
-class Revision(_Change[UpdateResult]):
+class MergedEdit(_Change[UpdateResult]):
     """A new version that is made from a base, and merged with what happened since."""
 
     answer = UpdateResult
@@ -143,8 +145,8 @@ class Revision(_Change[UpdateResult]):
         before, after = past.versions(self._id)
         return outcome(past.store, before, after, merged=self._base not in (None, before.revision))
 
-    def apply(self, book: Book[Store], draft: Draft) -> UpdateResult:
-        store = book.store
+    def apply(self, indexed: IndexedStore[Store], draft: Draft) -> UpdateResult:
+        store = indexed.store
         current, before = self._current(store, draft)
         stale = self._base not in (None, current.revision)
         if current.archived:
@@ -173,14 +175,14 @@ class Revision(_Change[UpdateResult]):
     ) -> UpdateResult:
         new = current if new == current else edits.stamped(new)
         draft.replace(current, new)
-        settling.close(store, draft, self._id, resolve)
+        resolution.close(store, draft, self._id, resolve)
         result = outcome(store, current, new, merged=self._base not in (None, current.revision))
         if result.changed or resolve:
             draft.describe(f"update: {result.memory.name}", self._id)
         return result
 
 
-class Update(Revision):
+class Update(MergedEdit):
     def __init__(
         self,
         id: str,
@@ -206,20 +208,20 @@ class Update(Revision):
         additions = (self._append, self._add_tags, self._remove_tags, self._resolve)
         self.asked = ("update", self._id, self._base, self._strict, {**self._values}, additions)
 
-    def prepare(self, actor: Actor) -> Book[Store]:
+    def prepare(self, caller: Caller) -> IndexedStore[Store]:
         if "profile" in self._values:
-            self._values["profile"] = actor.profile_to_write(self._values["profile"] or "global")
-        book = super().prepare(actor)
-        moved = "profile" in self._values and not actor.is_project(self._values["profile"])
-        if moved and book.store.label == "project":
+            self._values["profile"] = caller.profile_to_write(self._values["profile"] or "global")
+        indexed = super().prepare(caller)
+        moved = "profile" in self._values and not caller.is_project(self._values["profile"])
+        if moved and indexed.store.label == "project":
             raise InvalidError(routing.ONLY_THIS_PROJECT)
-        evidence.admit_change(actor, book, self._values, self._id)
+        evidence.admit_change(caller, indexed, self._values, self._id)
         if self._base is None:
-            self._implied = actor.sender.implied(
+            self._implied = caller.sender.implied(
                 self._id, self._values, appends=bool(self._append), strict=self._strict
             )
             self._base = self._implied.base
-        return book
+        return indexed
 
     def _revised(self, store: Store, draft: Draft, base: Version, current: Version) -> UpdateResult:
         before = fields.load(current, store.label)[1]
@@ -343,18 +345,18 @@ class Delete(_Change[DeleteResult]):
         self._reason = arguments.optional("reason", reason, MAX_REASON)
         self.asked = ("delete", self._id, self._base, self._reason, self._resolve)
 
-    def prepare(self, actor: Actor) -> Book[Store]:
-        book = super().prepare(actor)
-        self._base = self._base or actor.sender.implied_for_delete(self._id)
-        return book
+    def prepare(self, caller: Caller) -> IndexedStore[Store]:
+        indexed = super().prepare(caller)
+        self._base = self._base or caller.sender.implied_for_delete(self._id)
+        return indexed
 
     def recall(self, past: Past) -> DeleteResult:
         before = past.versions(self._id)[0]
         id = layout.id_at(before.path) or self._id
         return DeleteResult(id=id, previous_revision=before.revision)
 
-    def apply(self, book: Book[Store], draft: Draft) -> DeleteResult:
-        store = book.store
+    def apply(self, indexed: IndexedStore[Store], draft: Draft) -> DeleteResult:
+        store = indexed.store
         current = draft.find(self._id)
         if current is None:
             raise not_found(self._id)
@@ -365,7 +367,7 @@ class Delete(_Change[DeleteResult]):
         draft.replace(
             current, current if current.archived else edits.retired(current, self._reason)
         )
-        settling.close(store, draft, self._id, self._resolve)
+        resolution.close(store, draft, self._id, self._resolve)
         if self._resolve or not current.archived:
             named = fields.memory_in(current)
             draft.describe(f"forget: {named.name if named else self._id}", self._id)

@@ -4,23 +4,23 @@ import hashlib
 import os
 from pathlib import Path
 
-from herdbook import settings
-from herdbook.store import files
-from herdbook.store.workplace import Workplace
+from herdbook.local import settings
+from herdbook.local.checkout import Checkout
+from herdbook.system import files
 
 
-def is_approved(workplace: Workplace, command: str) -> bool:
-    return os.path.isfile(_file(workplace, command))
+def is_approved(checkout: Checkout, command: str) -> bool:
+    return os.path.isfile(_file(checkout, command))
 
 
-def approve(workplace: Workplace, command: str) -> None:
+def approve(checkout: Checkout, command: str) -> None:
     """Allow this exact text (without `command:`) in all worktrees of this repository."""
-    file = _file(workplace, command)
+    file = _file(checkout, command)
     with files.storage_errors("The command is not approved."):
         file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        files.replace(file, os.fsencode(f"{workplace.common_dir}\n{command}\n"), file.parent)
+        files.replace(file, os.fsencode(f"{checkout.common_dir}\n{command}\n"), file.parent)
 
 
-def _file(workplace: Workplace, command: str) -> Path:
-    key = os.fsencode(f"{workplace.common_dir.resolve()}\0{command}")
+def _file(checkout: Checkout, command: str) -> Path:
+    key = os.fsencode(f"{checkout.common_dir.resolve()}\0{command}")
     return settings.home() / "approvals" / hashlib.sha256(key).hexdigest()

@@ -6,15 +6,15 @@ from typing import TYPE_CHECKING
 
 import msgspec
 
+from herdbook.local.checkout import Checkout
 from herdbook.model import health, times
 from herdbook.model.health import Verdict
 from herdbook.model.memory import Summary
-from herdbook.store import files
-from herdbook.store.lock import Lock
-from herdbook.store.workplace import Workplace
+from herdbook.system import files
+from herdbook.system.lock import Lock
 
 if TYPE_CHECKING:
-    from herdbook.receipts.checking import Outcome
+    from herdbook.receipts.checker import Outcome
 
 _FILE = "verdicts.json"
 _WAIT_S = 10.0
@@ -81,29 +81,29 @@ class Ledger(msgspec.Struct):
         self.entries[memory.id] = new
 
 
-def load(workplace: Workplace) -> Ledger:
+def load(checkout: Checkout) -> Ledger:
     try:
-        return msgspec.json.decode((workplace.state / _FILE).read_bytes(), type=Ledger)
+        return msgspec.json.decode((checkout.state / _FILE).read_bytes(), type=Ledger)
     except (OSError, ValueError):
         return Ledger()
 
 
 def record_all(
-    workplace: Workplace,
+    checkout: Checkout,
     memories: Iterable[Summary],
     outcomes: Mapping[str, "Outcome"],
     *,
     doctor: bool = False,
 ) -> Ledger:
-    files.make_folder(workplace.state, workplace.git_dir)
-    lock = Lock(workplace.state / "verdicts.lock", "Another check is being recorded. Try again.")
+    files.make_folder(checkout.state, checkout.git_dir)
+    lock = Lock(checkout.state / "verdicts.lock", "Another check is being recorded. Try again.")
     with lock.held(_WAIT_S):
-        ledger, now = load(workplace), times.now()
+        ledger, now = load(checkout), times.now()
         for memory in memories:
             ledger.note(memory, outcomes, now)
         if doctor:
             ledger.last_doctor = now
-        files.replace(workplace.state / _FILE, msgspec.json.encode(ledger), workplace.state)
+        files.replace(checkout.state / _FILE, msgspec.json.encode(ledger), checkout.state)
     return ledger
 
 

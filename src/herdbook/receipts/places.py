@@ -4,15 +4,15 @@ import codecs
 import os
 from pathlib import Path
 
+from herdbook.local.checkout import Checkout
 from herdbook.model.receipt import Receipt, invalid
-from herdbook.store.workplace import Workplace
 
 MAX_LINES_BYTES = 8 << 20
 
 
-def resolve(workplace: Workplace, receipt: Receipt) -> Path:
+def resolve(checkout: Checkout, receipt: Receipt) -> Path:
     """Where the receipt's path leads. Raises `InvalidError` if that is out of bounds."""
-    root = os.path.realpath(workplace.root)
+    root = os.path.realpath(checkout.root)
     real = os.path.realpath(os.path.join(root, receipt.path))
     inside = os.path.relpath(real, root).lower().split("/")
     if inside[0] == ".." or ".git" in inside:
@@ -21,8 +21,8 @@ def resolve(workplace: Workplace, receipt: Receipt) -> Path:
     return Path(real)
 
 
-def lines_of(workplace: Workplace, receipt: Receipt) -> list[bytes]:
-    file = resolve(workplace, receipt)
+def lines_of(checkout: Checkout, receipt: Receipt) -> list[bytes]:
+    file = resolve(checkout, receipt)
     if not os.path.isfile(file):
         raise invalid(receipt, "names no file. Give a path from the checkout's root")
     if file.stat().st_size > MAX_LINES_BYTES:

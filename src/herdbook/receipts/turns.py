@@ -2,7 +2,7 @@
 
 from contextlib import AbstractContextManager
 
-from herdbook import deadline
+from herdbook.system import deadline
 
 # What is kept back for each receipt that still waits, if there is that much.
 _RESERVE_S = 3.0

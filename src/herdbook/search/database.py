@@ -11,7 +11,7 @@ import msgspec
 from herdbook.model.memory import Memory, fingerprint, summary_of
 from herdbook.model.text import folded
 from herdbook.search import briefing, postings
-from herdbook.store.files import open_or_create
+from herdbook.system.files import open_or_create
 
 # In the file's name, so that two versions of herdbook on one clone do not undo each other.
 FILE = "index-3.sqlite"

@@ -10,15 +10,15 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 from typing import Literal, TypeVar
 
-from herdbook import deadline, progress
-from herdbook.log import log
 from herdbook.model import fields, layout
 from herdbook.model.errors import BusyError, InvalidError, StorageError
 from herdbook.model.fields import Version
 from herdbook.search import database, queries
 from herdbook.store.base import Store, Unready
-from herdbook.store.watching import Watch
 from herdbook.store.worktree import UNSETTLED
+from herdbook.system import deadline, progress
+from herdbook.system.log import log
+from herdbook.system.watching import Watch
 
 T = TypeVar("T")
 Query = Callable[[sqlite3.Connection], T]

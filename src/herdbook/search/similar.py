@@ -7,7 +7,7 @@ from herdbook.model.memory import Memory, Summary
 from herdbook.model.results import Similar
 from herdbook.search import postings, queries, scoring, terms
 from herdbook.search.queries import Filter
-from herdbook.search.snippets import snippet
+from herdbook.search.ranking import snippet
 
 _MOST = 5
 _MOST_TERMS = 16

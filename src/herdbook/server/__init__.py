@@ -5,7 +5,7 @@ import logging
 import os
 import sys
 
-from herdbook.server.listening import Listener
+from herdbook.server.listener import Listener
 from herdbook.server.options import Options
 
 

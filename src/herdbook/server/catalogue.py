@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from herdbook.model import health, results
 from herdbook.model import memory as limits
-from herdbook.server import checking, handlers, noting
+from herdbook.server import handlers, session_note
 from herdbook.server.schemas import FLAG, TEXT, TEXTS, choice, integer, number, text
 from herdbook.server.tool import REQUEST_ID, Parameter, Tool
 
@@ -280,7 +280,7 @@ _CATALOGUE = (
             "request_id": REQUEST_ID,
         },
         result=health.DoctorResult,
-        run=checking.doctor,
+        run=handlers.doctor,
         read_only=False,
         destructive=False,
         idempotent=True,
@@ -301,7 +301,7 @@ _CATALOGUE = (
         idempotent=True,
         open_world=False,
     ),
-    noting.SESSION_NOTE,
+    session_note.SESSION_NOTE,
 )
 
 TOOLS = {tool.name: tool for tool in _CATALOGUE}

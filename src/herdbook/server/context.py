@@ -6,7 +6,7 @@ import time
 import anyio
 import anyio.to_thread
 
-from herdbook import settings
+from herdbook.local import settings
 from herdbook.model.text import one_line, utf16_length
 from herdbook.server import glance, replies
 from herdbook.server.holder import Holder

@@ -5,18 +5,18 @@ from contextlib import closing, suppress
 from itertools import islice
 from typing import NamedTuple
 
-from herdbook import settings
+from herdbook.local import settings
 from herdbook.model import layout
 from herdbook.model.errors import HerdbookError
 from herdbook.model.memory import TYPES
 from herdbook.operations import reads
-from herdbook.operations.actor import Actor
-from herdbook.operations.book import Home
+from herdbook.operations.caller import Caller
+from herdbook.operations.open_vaults import OpenVaults
 from herdbook.search import queries
 from herdbook.search.index import Index
 from herdbook.search.queries import Filter
 from herdbook.server.options import Options
-from herdbook.store.files import storage_errors
+from herdbook.system.files import storage_errors
 
 # Memories. A scan of so many may be too slow for a handshake, and of so many is sure to be.
 _LARGE = 2000
@@ -48,15 +48,15 @@ def is_small(options: Options) -> bool:
 
 def briefing(options: Options, budget: int) -> Glance | None:
     """From all commits, and the hand edits that are indexed already. None for a small vault."""
-    with storage_errors(), closing(Home.configured(options.vault)) as home:
-        actor = Actor.at(home, None, options.project)
-        size = sum(_size(book.index) for book in home.books())
+    with storage_errors(), closing(OpenVaults.configured(options.vault)) as home:
+        caller = Caller.at(home, None, options.project)
+        size = sum(_size(indexed.index) for indexed in home.stores())
         if size < _LARGE:
             return None
-        for book in actor.books():
-            book.index.close()
-            book.index = _Unscanned(book.store)
-        return Glance(reads.briefing(actor, budget), size >= _HUGE)
+        for indexed in caller.stores():
+            indexed.index.close()
+            indexed.index = _Unscanned(indexed.store)
+        return Glance(reads.briefing(caller, budget), size >= _HUGE)
 
 
 def _size(index: Index) -> int:

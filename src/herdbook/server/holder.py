@@ -8,9 +8,9 @@ from typing import TypeAlias
 import anyio
 from anyio.abc import TaskGroup, TaskStatus
 
-from herdbook import deadline
-from herdbook.log import log
-from herdbook.vault import Vault
+from herdbook.api.vault import Vault
+from herdbook.system import deadline
+from herdbook.system.log import log
 
 Opener: TypeAlias = Callable[[], AbstractAsyncContextManager[Vault]]
 

@@ -8,13 +8,13 @@ from functools import partial
 import anyio
 import anyio.to_thread
 
+from herdbook.api.vault import open_vault
 from herdbook.server import glance
 from herdbook.server.app import build_server
 from herdbook.server.holder import Holder, holding
 from herdbook.server.options import Options
 from herdbook.server.stdio import stdio_streams
-from herdbook.tasks import beside
-from herdbook.vault import open_vault
+from herdbook.system.tasks import beside
 
 STOP_SIGNALS = (signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
 

@@ -3,7 +3,7 @@
 import os
 from dataclasses import dataclass
 
-from herdbook import switch
+from herdbook.local import switch
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -8,10 +8,10 @@ from typing import Any
 import msgspec
 from mcp_types import CallToolResult, TextContent
 
-from herdbook.log import log
 from herdbook.model.brevity import brief, brief_error
 from herdbook.model.errors import HerdbookError, StorageError
 from herdbook.model.results import Result
+from herdbook.system.log import log
 
 # Past this, clients cut a reply or put it in a file.
 _MOST_TOKENS = 25_000

@@ -19,9 +19,9 @@ import mcp_types as types
 from anyio.streams.memory import MemoryObjectReceiveStream, MemoryObjectSendStream
 from mcp.shared.message import ServerMessageMetadata, SessionMessage
 
-from herdbook.log import log
 from herdbook.server import frames
 from herdbook.server.revisions import Arrival
+from herdbook.system.log import log
 
 Incoming: TypeAlias = SessionMessage | Exception
 

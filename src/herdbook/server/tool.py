@@ -8,13 +8,13 @@ from typing import Any
 import mcp_types
 import msgspec
 
+from herdbook.api.vault import Vault
 from herdbook.model.errors import InvalidError
 from herdbook.model.memory import MAX_REQUEST_ID
 from herdbook.model.results import Result
 from herdbook.model.text import one_line
 from herdbook.server.schemas import Schema, output_schema, text
 from herdbook.server.sender import Client
-from herdbook.vault import Vault
 
 _SCALARS: dict[str, type] = {"integer": int, "number": float, "boolean": bool}
 

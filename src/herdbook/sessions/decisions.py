@@ -7,7 +7,7 @@ from pathlib import Path
 import msgspec
 
 from herdbook.model.frontmatter import with_lf
-from herdbook.sessions.reading import marked_lines, read_text
+from herdbook.sessions.parser import marked_lines, read_text
 
 _TITLE = "# Standing Decisions"
 _GENERAL = "General"

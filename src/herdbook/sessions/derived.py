@@ -11,12 +11,12 @@ from urllib.parse import quote
 from herdbook.model.errors import InvalidError
 from herdbook.model.frontmatter import decode, with_lf
 from herdbook.model.text import counted, one_line
-from herdbook.sessions import reading
+from herdbook.sessions import parser
 from herdbook.sessions.decisions import standing
-from herdbook.sessions.folder import make_way
-from herdbook.sessions.locking import locked, write
-from herdbook.sessions.reading import Session
-from herdbook.store.files import read_if_present
+from herdbook.sessions.folder import make_way, session_file
+from herdbook.sessions.lock import locked, write
+from herdbook.sessions.parser import Session
+from herdbook.system.files import read_if_present
 
 _ENTRY = re.compile(r"[-*+] \[(.*?)\]\(sessions/.*?\.md\)(?::.*)?")
 _COUNTS = re.compile(r"> (.*) — [\d,]+ sessions?, [\d,]+ active decisions?\s*")
@@ -31,6 +31,26 @@ See [topics.md](topics.md)
 ## Standing Decisions
 See [decisions.md](decisions.md)
 """
+
+
+# Up to the frontmatter's `status` line or, if it has none, up to its end.
+_STATUS = re.compile(
+    r"---[ \t]*(\r?\n).*?^(?:(status[ \t]*:[^\r\n]*)|(?=---\s*$|## )|\Z)", re.I | re.M | re.S
+)
+
+
+def close(folder: str | Path, sid: str) -> None:
+    """Mark the session's file completed, with no other change to it, and refresh the indexes."""
+    if (path := session_file(str(folder), sid)) is None:
+        return
+    with locked(folder):
+        # Bytes that are not UTF-8 pass through as they are.
+        text = Path(path).read_bytes().decode(errors="surrogateescape")
+        if found := _STATUS.search(text):
+            start, end = found.span(2) if found[2] else (found.end(), found.end())
+            line = "status: completed" + ("" if found[2] else found[1])
+            write(path, f"{text[:start]}{line}{text[end:]}".encode(errors="surrogateescape"))
+    refresh(folder)
 
 
 @dataclass(slots=True)
@@ -71,7 +91,7 @@ class _Section:
 
 def _split(markdown: str) -> list[_Section]:
     sections = [_Section("")]
-    for line, is_code in reading.marked_lines(with_lf(markdown).split("\n")):
+    for line, is_code in parser.marked_lines(with_lf(markdown).split("\n")):
         if line.startswith("## ") and not is_code:
             sections.append(_Section(line))
         else:
@@ -159,9 +179,9 @@ def refresh_each(folder: str | Path) -> list[str]:
     """Returns a sentence for each file that had to be left as it is."""
     folder, problems = Path(folder), []
     with locked(folder):
-        sessions, _ = reading.load_all(folder, brief=True)
+        sessions, _ = parser.load_all(folder, brief=True)
         # A file that cannot be read keeps the entries that it has.
-        unread = set(reading.stems(folder)) - {session.stem for session in sessions}
+        unread = set(parser.stems(folder)) - {session.stem for session in sessions}
         for name, made_from in (
             ("index.md", partial(_index, folder=folder, sessions=sessions, unread=unread)),
             ("topics.md", partial(_topics, sessions=sessions, unread=unread)),

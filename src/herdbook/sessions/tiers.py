@@ -5,7 +5,7 @@ from typing import Literal, TypeAlias
 
 from herdbook.model.text import one_line, utf16_length
 from herdbook.sessions.folder import label
-from herdbook.sessions.reading import Session
+from herdbook.sessions.parser import Session
 
 Tier: TypeAlias = Literal["hot", "warm", "cold"]
 

@@ -8,14 +8,15 @@ from contextlib import suppress
 from itertools import pairwise
 from pathlib import Path
 
+from herdbook.local import checkout
 from herdbook.model.errors import InvalidError
 from herdbook.setup import claude, clients, documents
 from herdbook.setup.clients import NAME, Client
-from herdbook.store import files, workplace
+from herdbook.system import files
 
 
 def project_root(start: Path) -> Path:
-    place = workplace.find(start)
+    place = checkout.find(start)
     return place.root if place else start
 
 

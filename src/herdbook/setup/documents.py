@@ -14,7 +14,7 @@ import msgspec
 
 from herdbook.model.errors import InvalidError
 from herdbook.setup import jsonc
-from herdbook.store import files
+from herdbook.system import files
 
 
 class Origin(msgspec.Struct, omit_defaults=True):

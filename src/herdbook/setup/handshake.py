@@ -7,8 +7,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from herdbook import process
 from herdbook.setup.clients import Launch
+from herdbook.system import process
 
 _TIMEOUT_S = 30
 _HELLO = {

@@ -2,23 +2,23 @@
 
 import json
 
-from herdbook import settings
+from herdbook.local import settings
 from herdbook.model.errors import NotFoundError
-from herdbook.search.semantic import folders, loading
+from herdbook.search.semantic import folders, loader
 from herdbook.setup import documents
-from herdbook.store.files import storage_errors
+from herdbook.system.files import storage_errors
 
 
 def turn_on(model: str | None, reranker: str | None) -> None:
     """What is not given stays as it is. The settings change only once the models have run."""
-    if not loading.is_installed():
-        raise loading.not_installed()
+    if not loader.is_installed():
+        raise loader.not_installed()
     current = settings.load()
     model = model or current.semantic_model or folders.DEFAULT_MODEL
     reranker = reranker or current.semantic_reranker
-    loading.load(_fetched(model)).embed("a trial")
+    loader.load(_fetched(model)).embed("a trial")
     if reranker:
-        loading.load(_fetched(reranker)).judge("a trial", "a trial")
+        loader.load(_fetched(reranker)).judge("a trial", "a trial")
     _save({"semantic_model": model, "semantic_reranker": reranker})
 
 

@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Literal
 
-from herdbook.store import files
+from herdbook.system import files
 
 # A stale update merged or refused; a file merged by a sync; a commit's delay in seconds.
 Kind = Literal["merged", "refused", "replayed", "pushed", "pulled"]

@@ -11,19 +11,19 @@ from itertools import islice
 from pathlib import Path
 from typing import TypeVar
 
-from herdbook import deadline
+from herdbook.git.refs import GitBusyError
 from herdbook.model import layout, times
 from herdbook.model.config import Config, load_config
 from herdbook.model.errors import BusyError, InvalidError, StorageError
 from herdbook.model.fields import Version
 from herdbook.model.memory import revision_of
 from herdbook.model.results import Problem
-from herdbook.store import files, screening
+from herdbook.store import secret_screen
 from herdbook.store.draft import Draft
-from herdbook.store.lock import Lock
-from herdbook.store.refs import GitBusyError
 from herdbook.store.requests import Requests
 from herdbook.store.worktree import WorkTree
+from herdbook.system import deadline, files
+from herdbook.system.lock import Lock
 
 T = TypeVar("T")
 
@@ -241,7 +241,7 @@ class Store(ABC):
             draft = Draft(self.tree, author or self.person, allow_secrets=allow_secrets)
             result = build(draft)
             if not allow_secrets:
-                screening.check_draft(draft)
+                secret_screen.check_draft(draft)
             deadline.check()
             self._commit(draft)
             self._record(draft)

@@ -9,12 +9,12 @@ from contextlib import suppress
 
 import msgspec
 
+from herdbook.git.filters import holds
+from herdbook.git.index_file import GitIndex
+from herdbook.git.repository import Repository
 from herdbook.model.errors import InvalidError
-from herdbook.store.files import Stage, read_if_present
-from herdbook.store.filters import holds
-from herdbook.store.gitindex import GitIndex
-from herdbook.store.repository import Repository
 from herdbook.store.worktree import WorkTree
+from herdbook.system.files import Stage, read_if_present
 
 Bases = dict[str, str | None]
 

@@ -2,10 +2,61 @@
 
 from contextlib import suppress
 
-from herdbook.model import layout, records
+from herdbook.git import commits, trees
+from herdbook.git.filters import Converter
+from herdbook.model import fields, layout, records
 from herdbook.model.errors import InvalidError
+from herdbook.model.fields import Version
+from herdbook.model.merge import merge
 from herdbook.model.results import Conflict
+from herdbook.model.settlement import Dispute
+from herdbook.store import log
 from herdbook.store.base import Store
+
+
+def dispute_at(
+    converter: Converter, tip: str | None, path: str, other: bytes, note: records.Note
+) -> Dispute | None:
+    """The record at `path`, in the history of `tip`. None if the memory is not in it."""
+    objects, id = converter.objects, (records.identify(path) or ("", ""))[0]
+
+    def version(commit: str | None) -> Version | None:
+        tree = commits.tree_of(objects, commit)
+        if records.note_path(path):
+            return log.version_in(converter, tree, id)
+        entry = trees.lookup(objects, tree, id)
+        return Version(id, converter.to_file(tree, id, entry.oid)) if entry else None
+
+    made, before = None, tip
+    while before and trees.lookup(objects, (commit := commits.read(objects, before)).tree, path):
+        made, before = before, next(iter(commit.parents), None)
+    theirs = records.other_side(id, other, note) if records.note_path(path) else Version(id, other)
+    base = _base(converter, before, id, note.base)
+    # A replay names the author of what it sets aside, also of a hand edit that was committed.
+    if made and (note.author or not commits.read(objects, made).message.startswith(b"edit: ")):
+        stood = version(made)
+    else:
+        # A pull met a hand edit, which may have gone on before it was committed.
+        stood = version(before)
+        if stood and not stood.archived and layout.ID.fullmatch(id) and fields.memory_in(theirs):
+            stood = merge(base, stood, theirs).version
+    return Dispute(note.disputed, theirs, base, stood) if stood else None
+
+
+def _base(converter: Converter, tip: str | None, id: str, revision: str | None) -> Version | None:
+    if revision is None or not layout.ID.fullmatch(id):
+        return None
+    objects, path = converter.objects, layout.live_path("project", id)
+    if (data := objects.find(revision, "blob")) is not None:
+        return Version(path, data)
+    # Behind a filter, a version's revision is not its blob's name.
+    while tip:
+        commit = commits.read(objects, tip)
+        found = log.version_in(converter, commit.tree, id)
+        if found is None or found.revision == revision:
+            return found
+        tip = next(iter(commit.parents), None)
+    return None
 
 
 def record_paths(store: Store, id: str | None = None) -> list[str]:

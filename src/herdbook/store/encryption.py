@@ -5,11 +5,11 @@ import re
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 
+from herdbook.git import trees
+from herdbook.git.filters import ATTRIBUTES, Converter, FilterError, id_inside
+from herdbook.git.trees import Entry
 from herdbook.model import layout, records
 from herdbook.model.memory import TYPES
-from herdbook.store import trees
-from herdbook.store.filters import ATTRIBUTES, Converter, FilterError, id_inside
-from herdbook.store.trees import Entry
 
 SUBJECT = "filter: forgotten memories and conflict records too"
 

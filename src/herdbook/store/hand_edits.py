@@ -3,22 +3,25 @@
 A file's absence counts only where it is sure, and nothing but a person can have caused it.
 """
 
+import os
 import shlex
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 
+from herdbook.git import commits, trees
+from herdbook.git.filters import Converter, FilterError, asks_for, holds, id_inside, is_attributes
+from herdbook.git.index_file import ASSUMED, SKIPPED
+from herdbook.git.trees import Entry
 from herdbook.model import fields, layout, records
 from herdbook.model.errors import InvalidError, SecretDetectedError
 from herdbook.model.fields import Version
+from herdbook.model.memory import MAX_FILE_BYTES
 from herdbook.model.merge_files import unit_of
 from herdbook.model.results import Problem
-from herdbook.store import commits, encryption, lapses, screening, strays, trees
-from herdbook.store.filters import Converter, FilterError, asks_for, holds, is_attributes
-from herdbook.store.gitindex import ASSUMED, SKIPPED
+from herdbook.store import encryption, lapses, secret_screen
 from herdbook.store.publish import Publisher
-from herdbook.store.trees import Entry
 from herdbook.store.worktree import UNSETTLED, WorkTree
 
 RESTORE_MISSING = (
@@ -26,6 +29,45 @@ RESTORE_MISSING = (
     "--pathspec-from-file=- --pathspec-file-nul"
 )
 _MARKS = {"skip-worktree": SKIPPED, "assume-unchanged": ASSUMED}
+
+
+_BACKUPS = ("~", "#", ".bak", ".orig", ".swp", ".tmp")
+
+
+def moved(
+    files: WorkTree, missing: Mapping[str, bytes | None], is_known: Callable[[str], bool]
+) -> dict[str, str]:
+    """Where the `missing` files are now, by their name, their id or their text."""
+    places: dict[str | bytes | None, str] = {}
+    for path in _candidates(files):
+        if not is_known(path):
+            places.setdefault(_name(path), path)
+            with suppress(InvalidError, OSError):
+                if data := files.read(path) if _is_small(files, path) else None:
+                    places.setdefault(data, path)
+                    if id := id_inside(data):
+                        places.setdefault(f"{id}.md", path)
+    found = {path: places.get(_name(path)) or places.get(data) for path, data in missing.items()}
+    return {path: place for path, place in found.items() if place}
+
+
+def _is_small(files: WorkTree, path: str) -> bool:
+    return os.lstat(files.root / path).st_size <= MAX_FILE_BYTES
+
+
+def _name(path: str) -> str:
+    return path.rpartition("/")[2]
+
+
+def _candidates(files: WorkTree) -> Iterator[str]:
+    """What an editor keeps as a backup, or in its hidden trash, was not moved there."""
+    for folder, below, names in os.walk(files.root):
+        below[:] = [name for name in below if not name.startswith(".")]
+        prefix = f"{folder}/".removeprefix(f"{files.root}/")
+        paths = (prefix + name for name in names if not name.startswith("."))
+        yield from (
+            path for path in paths if not (path.endswith(_BACKUPS) or records.identify(path))
+        )
 
 
 @dataclass(slots=True)
@@ -138,7 +180,7 @@ class Baseline:
         if path.startswith((layout.MEMORIES, layout.ARCHIVE)) and not is_attributes(path):
             fields.load(version)
         if not allow_secrets:
-            screening.check_hand_edit(version, self._committed_around(path))
+            secret_screen.check_hand_edit(version, self._committed_around(path))
         committed = [source for source in encryption.sources_of(path) if self.entry(source)]
         encryption.check(self.converter, self.tree, committed, path)
         if not committed and (id := layout.id_at(path)):
@@ -215,7 +257,7 @@ class Baseline:
             if (entry := self.entry(path)) and entry.is_file:
                 with suppress(FilterError):
                     missing[path] = self.converter.to_file(self.tree, path, entry.oid)
-        return strays.moved(self._files, missing, lambda p: p in edits.files or bool(self.entry(p)))
+        return moved(self._files, missing, lambda p: p in edits.files or bool(self.entry(p)))
 
 
 def unmarking(path: str, marks: int) -> str:

@@ -10,12 +10,13 @@ from contextlib import suppress
 from itertools import islice
 from typing import NamedTuple
 
-from herdbook import deadline
-from herdbook.gitcli import git
+from herdbook.git import commits, trees
+from herdbook.git.command import git
+from herdbook.git.filters import ATTRIBUTE_FILES, ATTRIBUTES, Converter, FilterError, names_itself
+from herdbook.git.trees import Entry
 from herdbook.model import layout
-from herdbook.store import commits, encryption, trees
-from herdbook.store.filters import ATTRIBUTE_FILES, ATTRIBUTES, Converter, FilterError, names_itself
-from herdbook.store.trees import Entry
+from herdbook.store import encryption
+from herdbook.system import deadline
 
 _END = "git add --renormalize . && git commit -m 'Stop filtering'"
 # In each folder, so many files are looked at, and git is asked about so many of them.

@@ -5,13 +5,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
+from herdbook.git import commits, trees
+from herdbook.git.commits import ID_TRAILER, Commit
+from herdbook.git.filters import Converter
+from herdbook.git.objects import Objects
+from herdbook.git.repository import Repository
 from herdbook.model import layout, times
 from herdbook.model.fields import Version
-from herdbook.store import commits, trees
-from herdbook.store.commits import ID_TRAILER, Commit
-from herdbook.store.filters import Converter
-from herdbook.store.objects import Objects
-from herdbook.store.repository import Repository
 
 _TRAILER = re.compile(rf"^{ID_TRAILER}: (\S+)$".encode(), re.M)
 _IN_RECORD = re.compile(rf"{layout.CONFLICTS}/({layout.ID.pattern})/[^/]+")

@@ -10,17 +10,17 @@ from collections.abc import Container
 from contextlib import suppress
 from typing import NamedTuple, TypeVar
 
+from herdbook.git import commits, trees
+from herdbook.git.commits import Commit
+from herdbook.git.filters import FilterError
+from herdbook.git.objects import DamagedError
+from herdbook.git.refs import OURS, SYNCED, Logged
+from herdbook.git.repository import Repository
 from herdbook.model import layout
 from herdbook.model.errors import InvalidError
 from herdbook.model.text import counted
-from herdbook.store import commits, trees
-from herdbook.store.commits import Commit
-from herdbook.store.filters import FilterError
-from herdbook.store.objects import DamagedError
 from herdbook.store.publish import Publisher, blob_of
-from herdbook.store.refs import OURS, SYNCED, Logged
 from herdbook.store.replay import Replay, Replayed, set_aside
-from herdbook.store.repository import Repository
 from herdbook.store.worktree import WorkTree
 
 T = TypeVar("T")

@@ -7,16 +7,17 @@ from pathlib import Path
 
 import msgspec
 
+from herdbook.git import config_file, merge_driver, setups
+from herdbook.git.repository import identity
+from herdbook.local.checkout import FOLDER, Checkout
 from herdbook.model import layout
 from herdbook.model.config import DEFAULT_CONFIG
 from herdbook.model.errors import InvalidError, StorageError
 from herdbook.model.memory import revision_of
-from herdbook.store import files, gitconfig, merge_driver, setups
 from herdbook.store.base import Store, gone
-from herdbook.store.checkout import Checkout
 from herdbook.store.draft import Draft
-from herdbook.store.repository import identity
-from herdbook.store.workplace import FOLDER, Workplace
+from herdbook.store.file_updater import FileUpdater
+from herdbook.system import files
 
 _Moves = dict[str, tuple[str | None, str | None]]
 
@@ -26,21 +27,21 @@ class ProjectStore(Store):
 
     label = "project"
 
-    def __init__(self, workplace: Workplace, root: Path) -> None:
-        self._workplace = workplace
-        self._folder = root.relative_to(workplace.root).as_posix()
+    def __init__(self, checkout: Checkout, root: Path) -> None:
+        self._checkout = checkout
+        self._folder = root.relative_to(checkout.root).as_posix()
         name = hashlib.sha256(os.fsencode(self._folder)).hexdigest()[:12]
-        super().__init__(root, workplace.git_dir, workplace.state / f"vault-{name}")
-        self._settings = gitconfig.Settings(workplace.common_dir)
+        super().__init__(root, checkout.git_dir, checkout.state / f"vault-{name}")
+        self._settings = config_file.Settings(checkout.common_dir)
         self._intent = self.state / "intent"
         # The paths that each change touched, so that an index catches up without a scan.
         self._journal = self.state / "journal"
         self._driver_checked = False
 
     @classmethod
-    def create(cls, workplace: Workplace) -> "ProjectStore":
+    def create(cls, checkout: Checkout) -> "ProjectStore":
         """The nearest project vault, or a new one at the top of the checkout."""
-        store = cls(workplace, workplace.vault() or workplace.root / FOLDER)
+        store = cls(checkout, checkout.vault() or checkout.root / FOLDER)
         if store.root.is_symlink() or store.root.is_file():
             raise InvalidError(f"{store.root} is a symlink or a file. Move it away.")
         store.root.mkdir(exist_ok=True)
@@ -79,7 +80,7 @@ class ProjectStore(Store):
 
     @cached_property
     def person(self) -> str:
-        return identity(self._workplace.git_dir).name
+        return identity(self._checkout.git_dir).name
 
     def _stored(self, revision: str) -> bytes | None:
         return None
@@ -94,7 +95,7 @@ class ProjectStore(Store):
         if not self.root.is_dir():
             raise gone(self.root)
         if not self._driver_checked:
-            common = self._workplace.common_dir
+            common = self._checkout.common_dir
             merge_driver.register(common, self.scratch, self._folder)
             self._driver_checked = True
 
@@ -120,7 +121,7 @@ class ProjectStore(Store):
                 stage.place(staged, self.state / "shown" / revision)
             stage.flush_names()
             with self._stage() as beside:
-                checkout = Checkout(self.tree, beside, self._content, moves)
+                checkout = FileUpdater(self.tree, beside, self._content, moves)
                 if draft.request and draft.request.answer:
                     intent = self.requests.tie(draft.request, stage, intent)
                 stage.place(intent, self._intent)
@@ -143,9 +144,9 @@ class ProjectStore(Store):
         except ValueError:
             moves = {}
         with self._stage() as stage:
-            self._finish(stage, Checkout(self.tree, stage, self._content, moves), moves)
+            self._finish(stage, FileUpdater(self.tree, stage, self._content, moves), moves)
 
-    def _finish(self, stage: files.Stage, checkout: Checkout, moves: _Moves) -> None:
+    def _finish(self, stage: files.Stage, checkout: FileUpdater, moves: _Moves) -> None:
         checkout.apply()
         stage.flush_names()
         files.append(self._journal, os.fsencode("\0".join(("", *moves))))

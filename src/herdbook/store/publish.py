@@ -10,21 +10,21 @@ from contextlib import suppress
 
 import msgspec
 
-from herdbook import deadline
+from herdbook.git import commits, index_file, setups, trees
+from herdbook.git.filters import Converter, FilterError, holds
+from herdbook.git.index_file import SKIPPED, GitIndex, Row, Snapshot
+from herdbook.git.objects import DamagedError
+from herdbook.git.refs import held_by_git
+from herdbook.git.repository import Repository
+from herdbook.git.trees import Entry
 from herdbook.model import layout
 from herdbook.model.errors import HerdbookError, InvalidError
 from herdbook.model.merge_files import unit_of
-from herdbook.store import commits, gitindex, setups, trees
 from herdbook.store.behind import Behind
-from herdbook.store.checkout import Checkout, Moves
-from herdbook.store.files import Flushers, Stage, read_if_present, storage_errors
-from herdbook.store.filters import Converter, FilterError, holds
-from herdbook.store.gitindex import SKIPPED, GitIndex, Row, Snapshot
-from herdbook.store.objects import DamagedError
-from herdbook.store.refs import held_by_git
-from herdbook.store.repository import Repository
-from herdbook.store.trees import Entry
+from herdbook.store.file_updater import FileUpdater, Moves
 from herdbook.store.worktree import WorkTree
+from herdbook.system import deadline
+from herdbook.system.files import Flushers, Stage, read_if_present, storage_errors
 
 _MARK = b'{"herdbook_intent":'
 _COMMITTED = "The change is committed, and the next call will finish it."
@@ -330,7 +330,7 @@ class _Work:
             for path, now in self._entries.items()
             if now and now.is_file and now.mode != (was[path].mode if path in was else trees.FILE)
         }
-        self.checkout = Checkout(
+        self.checkout = FileUpdater(
             publisher._tree,
             stage,
             self._content,
@@ -353,7 +353,7 @@ class _Work:
         """For the holder of `index.lock`. It is written again if a file is not as foreseen."""
         statuses = self.checkout.statuses
         if self._staged and all(
-            gitindex.looks_same(self._staged[1].get(path), now) for path, now in statuses.items()
+            index_file.looks_same(self._staged[1].get(path), now) for path, now in statuses.items()
         ):
             return self._staged[0]
         index = self._publisher.index

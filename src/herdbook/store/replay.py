@@ -4,26 +4,53 @@ Each replayed commit holds merge(fork point, upstream, that commit's version). M
 the previous replayed commit instead would let a local undo take an equal upstream change with it.
 """
 
+import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 
-from herdbook import deadline
+from herdbook.git import commits, trees
+from herdbook.git.commits import Commit
+from herdbook.git.filters import Converter, is_attributes
+from herdbook.git.repository import Repository
+from herdbook.git.trees import Entry
 from herdbook.model import layout, records, settlement
 from herdbook.model.config import DEFAULT_CONFIG
 from herdbook.model.fields import Version
 from herdbook.model.memory import revision_of
 from herdbook.model.merge_files import merge_unit, unit_of
-from herdbook.store import commits, disputes, encryption, files, log, sealing, trees
-from herdbook.store.commits import Commit
-from herdbook.store.files import Stage
-from herdbook.store.filters import is_attributes
+from herdbook.store import conflicts, encryption, log, sealing
 from herdbook.store.lapses import Lapse
-from herdbook.store.purged import Purged
-from herdbook.store.repository import Repository
-from herdbook.store.trees import Entry
+from herdbook.system import deadline, files
+from herdbook.system.files import Stage
 
 Unit = tuple[str, ...]
 _MOST_PENDING_BYTES = 16 * 1024 * 1024
+
+
+# Ids are left out: mentioning a memory that was dropped gives nothing away.
+_WORD = re.compile(rb"(?<![A-Za-z0-9])(?<!mem_)[A-Za-z0-9]{8,}")
+
+
+class Purged:
+    """The key-like words that the files of commit `before` had, and those of `after` lack."""
+
+    def __init__(self, converter: Converter, before: str, after: str | None) -> None:
+        self._words = _keys_in(converter, before) - _keys_in(converter, after)
+
+    def is_in(self, data: bytes) -> bool:
+        return not self._words.isdisjoint(_WORD.findall(data))
+
+    def scrub(self, data: bytes) -> bytes:
+        return _WORD.sub(lambda word: b"REMOVED" if word[0] in self._words else word[0], data)
+
+
+def _keys_in(converter: Converter, commit: str | None) -> set[bytes]:
+    words: set[bytes] = set()
+    tree = commits.tree_of(converter.objects, commit)
+    for path, entry in trees.files(converter.objects, tree).items():
+        if entry.is_file:
+            words.update(_WORD.findall(converter.to_file(tree, path, entry.oid)))
+    return {word for word in words if len(word) >= 16 or not (word.isalpha() or word.isdigit())}
 
 
 @dataclass(slots=True)
@@ -229,7 +256,7 @@ class Replay:
             id, beside = record[0], records.note_path(path)
             found = self._read(base, trees.entries(objects, base, filter(None, (path, beside))))
             note = records.read_note(found.get(beside or ""))
-            dispute = disputes.dispute_at(converter, fork, path, found.get(path, b""), note)
+            dispute = conflicts.dispute_at(converter, fork, path, found.get(path, b""), note)
             tree = commits.tree_of(objects, result.tip)
             unit = unit_of(layout.archive_path(id)) if beside else (id,)
             sides = [self._version(one, unit) for one in (base, upstream, last.tree, tree)]

@@ -15,10 +15,12 @@ from pathlib import Path
 
 import msgspec
 
-from herdbook.store import commits, files, log
-from herdbook.store.commits import REQUEST_TRAILER, Commit
-from herdbook.store.objects import DamagedError
-from herdbook.store.repository import Repository
+from herdbook.git import commits
+from herdbook.git.commits import REQUEST_TRAILER, Commit
+from herdbook.git.objects import DamagedError
+from herdbook.git.repository import Repository
+from herdbook.store import log
+from herdbook.system import files
 
 _DAY_S = 86400
 _DAYS = 3

@@ -2,12 +2,13 @@
 
 from dataclasses import replace
 
-from herdbook import deadline
+from herdbook.git import commits, trees
+from herdbook.git.commits import Commit
+from herdbook.git.filters import Converter, is_attributes
+from herdbook.git.trees import Entry
 from herdbook.model import layout
-from herdbook.store import commits, encryption, log, trees
-from herdbook.store.commits import Commit
-from herdbook.store.filters import Converter, is_attributes
-from herdbook.store.trees import Entry
+from herdbook.store import encryption, log
+from herdbook.system import deadline
 
 
 def seal(converter: Converter, tip: str, unpushed: list[str]) -> str:

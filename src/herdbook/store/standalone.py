@@ -6,31 +6,22 @@ from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
+from herdbook.git import commits, filters, merge_driver, repository, setups, trees
+from herdbook.git.commits import Commit, Person
+from herdbook.git.filters import Converter, FilterError
+from herdbook.git.objects import DamagedError
+from herdbook.git.refs import SYNCED, GitBusyError
+from herdbook.git.repository import Repository
 from herdbook.model import layout, records
 from herdbook.model.config import DEFAULT_CONFIG
 from herdbook.model.errors import InvalidError, NeedsHumanError, StorageError
 from herdbook.model.merge_files import unit_of
 from herdbook.model.results import Problem
-from herdbook.store import (
-    commits,
-    encryption,
-    filters,
-    hand_edits,
-    merge_driver,
-    plain_git,
-    repository,
-    setups,
-    trees,
-)
+from herdbook.store import encryption, hand_edits, plain_git
 from herdbook.store.base import Store, T, Unready
-from herdbook.store.commits import Commit, Person
 from herdbook.store.draft import Draft
-from herdbook.store.filters import Converter, FilterError
 from herdbook.store.hand_edits import Baseline, HandEdits, Watcher
-from herdbook.store.objects import DamagedError
 from herdbook.store.publish import Publisher, blob_of
-from herdbook.store.refs import SYNCED, GitBusyError
-from herdbook.store.repository import Repository
 
 MAX_SILENT_DELETES = 20
 # So many files may be filtered, or caught up with, while a writer holds the lock.

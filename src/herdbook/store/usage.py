@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
-from herdbook.store import files
+from herdbook.system import files
 
 MOST_BYTES = 2 << 20
 _NAME = "reads"

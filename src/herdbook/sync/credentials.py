@@ -9,9 +9,9 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from urllib.parse import urlsplit
 
-from herdbook import settings
+from herdbook.local import settings
 from herdbook.model.errors import AuthError, InvalidError
-from herdbook.process import run
+from herdbook.system.process import run
 
 _GITHUB = "github.com"
 _GH_TIMEOUT = 5

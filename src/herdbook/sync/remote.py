@@ -10,14 +10,13 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from herdbook import deadline
-from herdbook.gitcli import git, require_version
+from herdbook.git.command import git, require_version
+from herdbook.git.refs import Refs
 from herdbook.model.errors import AuthError, BusyError, InvalidError, StorageError, UnsupportedError
-from herdbook.process import Finished
-from herdbook.store import files
-from herdbook.store.refs import Refs
-from herdbook.sync import credentials, failures, flow
+from herdbook.sync import credentials, failures
 from herdbook.sync.failures import redact
+from herdbook.system import deadline, files, flow
+from herdbook.system.process import Finished
 
 __all__ = ["UPSTREAM", "Advertised", "Remote", "is_network", "redact"]
 

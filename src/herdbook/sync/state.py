@@ -9,7 +9,7 @@ from pathlib import Path
 import msgspec
 
 from herdbook.model.results import SyncFailure
-from herdbook.store import files
+from herdbook.system import files
 
 PUSHES_PER_MINUTE = 6
 _LONGEST_PAUSE_S = 12

@@ -9,7 +9,10 @@ from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass, field
 from typing import Literal
 
-from herdbook import deadline
+from herdbook.git import commits, repository, trees
+from herdbook.git.filters import FilterError
+from herdbook.git.objects import DamagedError
+from herdbook.git.refs import SYNCED
 from herdbook.model import layout, times
 from herdbook.model.config import load_config
 from herdbook.model.errors import (
@@ -21,17 +24,15 @@ from herdbook.model.errors import (
 )
 from herdbook.model.results import SyncFailure
 from herdbook.model.text import counted
-from herdbook.store import activity, commits, lapses, repository, trees
-from herdbook.store.filters import FilterError
-from herdbook.store.lock import Lock
-from herdbook.store.objects import DamagedError
+from herdbook.store import activity, lapses
 from herdbook.store.publish import blob_of
-from herdbook.store.refs import SYNCED
 from herdbook.store.replay import Replay, Replayed, Unit, set_aside
 from herdbook.store.standalone import StandaloneStore
 from herdbook.sync import state as sync_state
 from herdbook.sync.remote import Remote, is_network, redact
 from herdbook.sync.state import SyncState
+from herdbook.system import deadline
+from herdbook.system.lock import Lock
 
 WayOut = Literal["take-upstream", "keep-local"]
 

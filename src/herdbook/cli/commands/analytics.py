@@ -28,14 +28,14 @@ def analytics(ctx: click.Context, form: str, folder: str | None) -> None:
     """Show how sessions go, what they cost, and how the vault is used."""
     from contextlib import closing
 
-    from herdbook.analytics.collecting import collect
-    from herdbook.cli import analytics_drawing, analytics_outline
-    from herdbook.operations.actor import Actor
-    from herdbook.operations.book import Home
+    from herdbook.analytics.collector import collect
+    from herdbook.cli import analytics_outline, analytics_views
+    from herdbook.operations.caller import Caller
+    from herdbook.operations.open_vaults import OpenVaults
 
     call = Invocation.of(ctx)
     call.json |= form == "json"
-    with closing(Home.configured(call.vault)) as home:
-        report = collect(Actor.at(home, None, folder), folder)
-    draw = analytics_drawing.markdown if form == "markdown" else analytics_drawing.terminal
+    with closing(OpenVaults.configured(call.vault)) as home:
+        report = collect(Caller.at(home, None, folder), folder)
+    draw = analytics_views.markdown if form == "markdown" else analytics_views.terminal
     call.show(report, draw(report, analytics_outline.sections(report)))

@@ -51,7 +51,7 @@ def dashboard(
     """
     import webbrowser
 
-    from herdbook.dashboard import running
+    from herdbook.dashboard import runner
 
     call = Invocation.of(ctx)
     if output and port is not None:
@@ -65,7 +65,7 @@ def dashboard(
 
     async def save(path: Path) -> int:
         async with opening as vault:
-            return await running.save(vault, path)
+            return await runner.save(vault, path)
 
     def announce(url: str) -> None:
         call.show({"url": url}, [url])
@@ -75,7 +75,7 @@ def dashboard(
             threading.Thread(target=webbrowser.open, args=(url,), daemon=True).start()
 
     if output is None:
-        anyio.run(running.serve, opening, port or 0, announce)
+        anyio.run(runner.serve, opening, port or 0, announce)
         return
     path = output.expanduser().absolute()
     count = anyio.run(save, path)

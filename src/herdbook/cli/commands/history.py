@@ -6,15 +6,15 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from herdbook.cli import views
-from herdbook.cli.completing import memory_ids
+from herdbook.cli.completions import memory_ids
 from herdbook.cli.invocation import Invocation
 from herdbook.cli.options import given
 from herdbook.cli.output import ID, Block, Column, Styled, Table
-from herdbook.cli.running import Change, with_vault, writes, writes_as_person
+from herdbook.cli.runner import Change, with_vault, writes, writes_as_person
 from herdbook.model import results
 
 if TYPE_CHECKING:
-    from herdbook.vault import Vault
+    from herdbook.api.vault import Vault
 
 _COLUMNS = (
     Column("COMMIT", "yellow"),

@@ -40,7 +40,7 @@ def mcp(
     random one that is printed once.
     """
     from herdbook.server import serve
-    from herdbook.server.listening import listen
+    from herdbook.server.listener import listen
     from herdbook.server.options import Options
 
     call = Invocation.of(ctx)

@@ -6,9 +6,9 @@ from pathlib import Path
 import click
 
 from herdbook.cli import output
+from herdbook.git.merge_driver import through_filter
 from herdbook.model.merge import FORGOTTEN
-from herdbook.model.merge_git import merge_for_git
-from herdbook.store.merge_driver import through_filter
+from herdbook.model.merge_files import merge_for_git
 
 _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 

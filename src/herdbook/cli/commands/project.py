@@ -6,14 +6,14 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from herdbook.cli import views
-from herdbook.cli.commands.writing import added
-from herdbook.cli.completing import memory_ids
+from herdbook.cli.commands.write import added
+from herdbook.cli.completions import memory_ids
 from herdbook.cli.invocation import Invocation
 from herdbook.cli.options import field_options, given
-from herdbook.cli.running import Change, writes
+from herdbook.cli.runner import Change, writes
 
 if TYPE_CHECKING:
-    from herdbook.vault import Vault
+    from herdbook.api.vault import Vault
 
 _SHORTEST_CLAIM = 4
 

@@ -8,10 +8,10 @@ import click
 
 from herdbook.cli import views
 from herdbook.cli.invocation import Invocation
-from herdbook.cli.running import with_vault
+from herdbook.cli.runner import with_vault
 
 if TYPE_CHECKING:
-    from herdbook.vault import Vault
+    from herdbook.api.vault import Vault
 
 
 def _named(ctx: click.Context, param: click.Parameter, value: str | None) -> str | None:
@@ -51,7 +51,7 @@ async def semantic(
     It needs the extra herdbook[semantic]. `on` downloads a model, by default of 23 MB, and computes
     the vault's vectors. Your memories never leave this machine.
     """
-    from herdbook import settings
+    from herdbook.local import settings
     from herdbook.setup import semantic
 
     if (model or reranker) and switch != "on":

@@ -10,14 +10,14 @@ from anyio import to_thread
 
 from herdbook.cli import output
 from herdbook.cli.invocation import Invocation
-from herdbook.cli.running import SYNC_TIMEOUT_S, with_vault
+from herdbook.cli.runner import SYNC_TIMEOUT_S, with_vault
 from herdbook.model.errors import HerdbookError, NotFoundError
-from herdbook.setup import clients, connecting, diagnosis, handshake
+from herdbook.setup import clients, connect, diagnosis, handshake
 from herdbook.setup.clients import Launch
-from herdbook.setup.connecting import Outcome
+from herdbook.setup.connect import Outcome
 
 if TYPE_CHECKING:
-    from herdbook.vault import Vault
+    from herdbook.api.vault import Vault
 
 _NAMES = ("claude", "codex", "cursor", "vscode", "gemini")
 
@@ -59,7 +59,7 @@ async def setup(
         )
     named = call.vault or os.environ.get("HERDBOOK_VAULT")
     launch = Launch.current(str(vault.path) if named else None)
-    outcomes = [connecting.apply(c, project, None if remove else launch, dry_run) for c in chosen]
+    outcomes = [connect.apply(c, project, None if remove else launch, dry_run) for c in chosen]
     checks = {} if dry_run or remove else await _checks(vault, launch)
 
     result = {"clients": outcomes, "checks": checks, "dry_run": dry_run}

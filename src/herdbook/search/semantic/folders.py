@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 from typing import NamedTuple
 
-from herdbook import settings
+from herdbook.local import settings
 from herdbook.model.errors import InvalidError, NotFoundError
 
 DEFAULT_MODEL = "Xenova/all-MiniLM-L6-v2"

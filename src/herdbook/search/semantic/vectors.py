@@ -9,7 +9,6 @@ from pathlib import Path
 
 import numpy as np
 
-from herdbook import progress
 from herdbook.model.errors import StorageError
 from herdbook.model.memory import Memory
 from herdbook.search import database, postings, queries
@@ -18,6 +17,7 @@ from herdbook.search.queries import Row
 from herdbook.search.ranking import UNRELATED
 from herdbook.search.semantic.models import Model, Vector
 from herdbook.search.semantic.passages import passages
+from herdbook.system import progress
 
 _SCHEMA = "CREATE TABLE IF NOT EXISTS vectors (revision TEXT PRIMARY KEY, data BLOB)"
 # No vector may be worth a reply's wait when this many are missing: it is an import.

@@ -1,0 +1,1 @@
+"""The generated blocks of the files that agents load by themselves, such as AGENTS.md."""

@@ -1,0 +1,1 @@
+"""The async API: `Vault`, its worker threads and its background tasks."""

@@ -1,0 +1,136 @@
+"""The half of `Vault` that changes nothing."""
+
+import builtins
+from collections.abc import AsyncIterator, Sequence
+from datetime import date
+from pathlib import Path
+from typing import Literal
+
+import anyio
+
+from herdbook.api.runtime import Runtime
+from herdbook.local.settings import MAX_BRIEFING
+from herdbook.model import arguments
+from herdbook.model.health import Stats
+from herdbook.model.memory import MemoryType
+from herdbook.model.results import (
+    Change,
+    Conflict,
+    Diff,
+    HistoryResult,
+    ListResult,
+    ReadResult,
+    SearchResult,
+    Status,
+)
+from herdbook.operations import history, reads, search, status, survey
+from herdbook.operations.caller import Caller
+from herdbook.operations.collection import AskedFilter
+
+_FOLLOW_S = 0.1
+
+
+class Reader:
+    def __init__(self, runtime: Runtime, caller: Caller) -> None:
+        self._runtime = runtime
+        self._caller = caller
+
+    @property
+    def path(self) -> Path:
+        return self._runtime.home.root
+
+    async def history(
+        self,
+        id: str | None = None,
+        *,
+        author: str | None = None,
+        since: str | date | None = None,
+        limit: int = 20,
+    ) -> HistoryResult:
+        """Changes to one memory or to all, newest first. `since` is a time, or an age as `"2h"`."""
+        return await self._runtime.run(history.history, self._caller, id, author, since, limit)
+
+    async def diff(self, id: str, old: str | None = None, new: str | None = None) -> Diff:
+        """From revision `old` to `new`. By default `new` is current, and `old` came before it."""
+        return await self._runtime.run(history.diff, self._caller, id, old, new)
+
+    async def changes(
+        self, *, since: str | None = None, follow: bool = True
+    ) -> AsyncIterator[Change]:
+        """What any agent commits to this clone, oldest first, waiting for more while `follow`.
+
+        `since` is the `cursor` of the last change handled, or `"start"`; by default it is the
+        moment when iteration begins. After a sync, a change may be given twice, and none is missed.
+        """
+        run = self._runtime.run
+        cursor = (
+            await run(history.head, self._caller)
+            if since is None
+            else arguments.text("since", since, 100)
+        )
+        while True:
+            found, cursor = await run(history.after, self._caller, cursor)
+            for change in found:
+                yield change
+            if not found and not follow:
+                return
+            await anyio.sleep(0 if found else _FOLLOW_S)
+
+    async def read(self, id: str, *, revision: str | None = None) -> ReadResult:
+        """A memory as it is on disk, with its open conflicts; or as it was at `revision`."""
+        return await self._runtime.run(reads.read, self._caller, id, revision, True)
+
+    async def search(
+        self,
+        query: str,
+        *,
+        type: MemoryType | None = None,
+        profile: str | None = None,
+        tags: Sequence[str] = (),
+        limit: int = 10,
+    ) -> SearchResult:
+        """Find memories, best first. Any text is a safe query.
+
+        `profile` defaults to this project plus global; it may be `"global"`, `"all"` or another
+        project's name. A result has all of `tags`.
+        """
+        wanted = AskedFilter(type, profile, tags)
+        found = await self._runtime.run(search.search, self._caller, query, wanted, limit, True)
+        if found.warnings:
+            self._runtime.tend_soon()  # Vectors may be missing.
+        return found
+
+    async def list(
+        self,
+        *,
+        type: MemoryType | None = None,
+        profile: str | None = None,
+        tags: Sequence[str] = (),
+        sort: Literal["updated", "created", "importance"] = "updated",
+        limit: int = 20,
+        offset: int = 0,
+    ) -> ListResult:
+        """A page of memories without their bodies, filtered as in `search`."""
+        wanted = AskedFilter(type, profile, tags)
+        return await self._runtime.run(reads.page, self._caller, wanted, sort, limit, offset)
+
+    async def conflicts(self, id: str | None = None) -> builtins.list[Conflict]:
+        """The open conflicts of one memory, or of the whole vault."""
+        return await self._runtime.run(reads.conflicts, self._caller, id)
+
+    async def briefing(self, *, budget: int | None = None) -> str:
+        """The most useful memories for this project, in at most `budget` UTF-16 units.
+
+        `budget` defaults to the user's `briefing_size` setting, and without one to 8,000.
+        """
+        if budget is not None:
+            budget = arguments.count("budget", budget, 0, MAX_BRIEFING)
+        return await self._runtime.run(reads.briefing, self._caller, budget)
+
+    async def stats(self) -> Stats:
+        """Counts, and the verdicts as last checked. This checks nothing."""
+        return await self._runtime.run(survey.stats, self._caller)
+
+    async def status(self) -> Status:
+        """What waits, what is stuck and why. This never touches the network."""
+        return await self._runtime.run(status.status, self._caller)

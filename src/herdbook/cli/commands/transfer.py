@@ -1,0 +1,118 @@
+"""Bring memories in from other tools, and write them all out."""
+
+import json
+import sys
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, TypeVar
+
+import click
+
+from herdbook.cli import output
+from herdbook.cli.invocation import Invocation, project_option
+from herdbook.cli.output import ID, Block, Column, Table
+from herdbook.cli.runner import Change, with_vault, writes
+from herdbook.model.text import counted
+
+if TYPE_CHECKING:
+    from herdbook.api.vault import Vault
+    from herdbook.interop.importer import ImportResult
+
+T = TypeVar("T")
+
+_SOURCES = ("elefante", "oliphant", "sessions", "claude", "markdown", "json")
+
+
+@click.command("import")
+@click.argument("path", required=False, type=click.Path(exists=True))
+@click.option(
+    "--from",
+    "source",
+    required=True,
+    type=click.Choice(_SOURCES, case_sensitive=False),
+    help="The tool or format that has the memories.",
+)
+@click.option("--dry-run", is_flag=True, help="List what would be imported, and change nothing.")
+@project_option
+@writes
+async def import_(
+    call: Invocation, vault: "Vault", /, path: str | None, source: str, dry_run: bool
+) -> Change:
+    """Bring in memories from another tool, Markdown or an export.
+
+    PATH defaults to where the source usually is. Each memory goes where `add` would put it, in one
+    commit for each vault. A second run adds nothing.
+
+    \b
+      herdbook import --from claude --dry-run
+      herdbook import --from markdown ~/notes --project global
+    """
+    from herdbook.interop import importer
+    from herdbook.interop.items import Request
+    from herdbook.operations import requests
+    from herdbook.system.tasks import stoppable
+
+    request = Request(vault._caller, Path(path) if path else None, call.project is not None)
+    plan = await stoppable(partial(importer.prepare, source, request, _track))
+    if dry_run:
+        result = plan.result(dry_run=True)
+    else:
+        if plan.new and _is_watched():
+            call.hint("Saving…")
+        asked = requests.request(call.request_id, "import", source, path)
+        work = partial(importer.commit, plan)
+        result = await vault._runtime.write(
+            partial(requests.once, vault._caller, asked, importer.ImportResult, work)
+        )
+    # A project vault travels with the code.
+    call.no_sync |= dry_run or not result.imported or plan.in_place is not None
+    return Change(result, _summary(result))
+
+
+def _is_watched() -> bool:
+    return sys.stderr is not None and sys.stderr.isatty()
+
+
+def _track(items: list[T]) -> Iterable[T]:
+    if not _is_watched():
+        return items
+    from rich.console import Console
+    from rich.progress import track
+
+    return track(items, "Reading", console=Console(stderr=True), transient=True)
+
+
+def _summary(result: "ImportResult") -> Iterator[Block]:
+    new = result.imported
+    if result.dry_run and new:
+        columns = (Column("Id", ID), Column("Profile"), Column("Name", wraps=True))
+        yield Table(columns, [(one.id, one.profile or "global", one.name) for one in new])
+    verb = "Would import" if result.dry_run else "Imported"
+    forgotten = sum(one.forgotten for one in new)
+    among = f", {forgotten:,} of them forgotten," if forgotten else ""
+    places = " and ".join(result.paths or [result.path])
+    yield f"{verb} {counted(len(new), 'memory', 'memories')}{among} into {places}."
+    for profile, count in Counter(one.profile or "global" for one in new).most_common():
+        yield f"  {profile}: {count:,}"
+    for reason, count in Counter(one.reason for one in result.skipped).items():
+        yield f"Skipped {count:,}: {reason.replace('_', ' ')}."
+        if reason != "already_there":
+            yield from (f"  {s.source}: {s.message}" for s in result.skipped if s.reason == reason)
+
+
+@click.command()
+@with_vault
+async def export(call: Invocation, vault: "Vault", /) -> None:
+    """Print every memory as JSON, forgotten ones too.
+
+    \b
+      herdbook export > memories.json
+      herdbook import --from json memories.json
+    """
+    from herdbook.interop import dump
+
+    data, faults = await vault._runtime.run(dump.export, vault._caller)
+    output.write(sys.stdout, json.dumps(data, indent=2) + "\n")
+    output.warn(faults)

@@ -1,0 +1,226 @@
+"""Keep git's index in step with our commits, so that plain git finds the work tree clean.
+
+It is written here because libgit2 takes many times as long, and drops an entry's flags.
+"""
+
+import hashlib
+import os
+import re
+import struct
+import time
+from bisect import bisect_left
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field
+from operator import itemgetter
+from pathlib import Path
+from typing import NamedTuple
+
+from herdbook.git.command import git
+from herdbook.git.trees import Entry
+from herdbook.model.errors import BusyError
+from herdbook.system.files import Stage
+
+# Marks, as bits of the four bytes that follow an entry's hash.
+ASSUMED, SKIPPED = 0x8000_0000, 0x4000_4000
+_EXTENDED, _UNMERGED = 0x40, 0x30
+# 62 fixed bytes, or 64 with more flags, and a path, padded with NULs to a multiple of 8.
+_ROW = re.compile(rb"(?:.{60}[\x40-\x7f\xc0-\xff].{3}|.{56})(?:.{7}[^\0])*.{7}\0", re.S)
+_NO_STATUS = bytes(8)
+_PLAIN = (
+    *("-c", "core.splitIndex=false", "-c", "index.sparse=false", "-c", "core.fsmonitor=false"),
+    *("-c", "core.hooksPath=/dev/null", "update-index", "--no-split-index"),
+    *("--index-version=3", "--force-write-index"),
+)
+
+
+class Row(NamedTuple):
+    """`status` is the file's, if that is known to hold the entry. Without it git has to look."""
+
+    entry: Entry
+    status: os.stat_result | None = None
+    marks: int = 0
+
+
+@dataclass(frozen=True, slots=True)
+class Snapshot:
+    """An index as it was read. Of one that is not `whole`, only the marks are of use."""
+
+    rows: list[bytes] = field(default_factory=list)
+    marks: dict[str, int] = field(default_factory=dict)
+    whole: bool = True
+    unmerged: bool = False
+    # The rows of files saved so lately that git could take another save for none.
+    racy: list[bytes] = field(default_factory=list)
+    extended: bool = False
+
+    def was_checked_out(self, path: str, entry: Entry) -> bool:
+        at, found = _position(self.rows, os.fsencode(path))
+        row = self.rows[at] if found else None
+        return row is not None and row[40:60].hex() == entry.oid and row[8:16] != _NO_STATUS
+
+    def never_checked_out(self) -> dict[str, str]:
+        """The blobs that no file is known to have held, though one should."""
+        blobs = Snapshot([row for row in self.rows if row[8:16] == _NO_STATUS]).blobs()
+        return {path: oid for path, oid in blobs.items() if path not in self.marks}
+
+    def blobs(self) -> dict[str, str]:
+        plain = (row for row in self.rows if row[26] >> 4 == 0o10)
+        return {os.fsdecode(_path_of(row)): row[40:60].hex() for row in plain}
+
+    def check_merged(self) -> None:
+        if self.unmerged:
+            raise BusyError(
+                "The vault has unmerged files from a git merge, rebase or stash. "
+                "Settle them (see `git status` there), then try again."
+            )
+
+
+class GitIndex:
+    def __init__(self, git_dir: Path, scratch: Path) -> None:
+        self.path = git_dir / "index"
+        self._scratch = scratch
+        self._last: tuple[tuple[int, bytes], Snapshot] | None = None
+
+    def read(self) -> Snapshot:
+        try:
+            with open(self.path, "rb", buffering=0) as file:
+                status = os.fstat(file.fileno())
+                checksum = os.pread(file.fileno(), 20, max(status.st_size - 20, 0))
+                # Git may be set to write no checksum.
+                key = (status.st_size if any(checksum) else status.st_ctime_ns), checksum
+                if (last := self._last) and last[0] == key:
+                    return last[1]
+                data = file.readall()
+        except FileNotFoundError:
+            return Snapshot()
+        rows = _parse(data)
+        if rows is None and _is_intact(data):
+            rows = _parse(self._made_plain())
+        whole = rows is not None
+        rows = _ROW.findall(data, 12) if rows is None else rows
+        flags = set(map(itemgetter(60), rows))
+        flagged = (row for row in rows if row[60] & 0xC0) if max(flags, default=0) >= 0x40 else ()
+        since = int(status.st_mtime).to_bytes(4)
+        found = Snapshot(
+            rows if whole else [],
+            {os.fsdecode(_path_of(row)): marks for row in flagged if (marks := _marks_of(row))},
+            whole,
+            whole and any(flag & _UNMERGED for flag in flags),
+            [row for row in rows if row[8:12] >= since] if whole else [],
+            any(flag & _EXTENDED for flag in flags),
+        )
+        self._last = key, found
+        return found
+
+    def _made_plain(self) -> bytes:
+        """A split, sparse or compressed index as a plain list. Only git knows all these forms."""
+        git_dir = self.path.parent
+        with Stage(self._scratch) as stage:
+            copy = stage.add(self.path.read_bytes())
+            env = {"GIT_INDEX_FILE": copy}
+            done = git(f"--git-dir={git_dir}", *_PLAIN, cwd=git_dir.parent, env=env)
+            return b"" if done.returncode else Path(copy).read_bytes()
+
+    def stage_next(self, stage: Stage, was: Snapshot, changes: Mapping[str, Row | None]) -> str:
+        """A copy with these changes. What a person staged or marked in other paths stays."""
+        rows, marks, racy = list(was.rows), dict(was.marks), []
+        changed, soon = set(map(os.fsencode, changes)), int(time.time() + 0.1).to_bytes(4)
+        for row in was.racy:
+            if (name := _path_of(row)) in changed:
+                continue
+            # Within the second, git itself looks. After it, it would go by the status alone.
+            if row[8:12] >= soon or self._is_unchanged(row):
+                racy.append(row)
+            elif (place := _position(rows, name))[1]:
+                rows[place[0]] = row[:36] + bytes(4) + row[40:]  # With no size, git has to look.
+        for path, new in changes.items():
+            name = os.fsencode(path)
+            at, found = _position(rows, name)
+            rows[at : at + found] = made = [_row(name, new)] if new else []
+            marks.pop(path, None)
+            if new and not found:
+                _make_way(rows, name)
+            racy += made
+            marks |= {path: new.marks} if new and new.marks else {}
+        extended = was.extended or any(mark & SKIPPED for mark in marks.values())
+        parts = [b"DIRC" + (2 + extended).to_bytes(4) + len(rows).to_bytes(4)]
+        # Pieces that fit the processor's cache are quicker than one of many megabytes.
+        parts += (b"".join(rows[start : start + 1024]) for start in range(0, len(rows), 1024))
+        checksum = hashlib.sha1(usedforsecurity=False)
+        for part in parts:
+            checksum.update(part)
+        staged = stage.add([*parts, checksum.digest()])
+        status = os.stat(staged)
+        since = int(status.st_mtime).to_bytes(4)
+        racy = [row for row in racy if row[8:12] >= since]
+        made_now = Snapshot(rows, marks, racy=racy, extended=extended)
+        self._last = (status.st_size, checksum.digest()), made_now
+        return staged
+
+    def _is_unchanged(self, row: bytes) -> bool:
+        with suppress(OSError):
+            now = _status(os.lstat(os.fsencode(self.path.parent.parent) + b"/" + _path_of(row)))
+            return (row[8:16], row[36:40]) == (now[8:16], now[32:36])
+        return False
+
+
+def looks_same(one: os.stat_result | None, other: os.stat_result) -> bool:
+    """Whether git takes them for one, given that it is told to ignore the time of a rename."""
+    return one is not None and _status(one)[8:] == _status(other)[8:]
+
+
+def _is_intact(index: bytes) -> bool:
+    checksum = hashlib.sha1(memoryview(index)[:-20], usedforsecurity=False).digest()
+    return index.startswith(b"DIRC") and index[-20:] in (checksum, bytes(20))
+
+
+def _parse(index: bytes) -> list[bytes] | None:
+    if index[4:8] not in (b"\0\0\0\2", b"\0\0\0\3") or not _is_intact(index):
+        return None
+    count = int.from_bytes(index[8:12])
+    rows: list[bytes] = _ROW.findall(index, 12, len(index) - 20)[:count]
+    at = 12 + sum(map(len, rows))
+    while at < len(index) - 20:
+        # Extensions in upper case are caches, and may go. The others change what rows mean.
+        if not index[at : at + 4].isupper():
+            return None
+        at += 8 + int.from_bytes(index[at + 4 : at + 8])
+    return rows if len(rows) == count and at == len(index) - 20 else None
+
+
+def _position(rows: list[bytes], name: bytes) -> tuple[int, bool]:
+    at = bisect_left(rows, name, key=_path_of)
+    return at, at < len(rows) and _path_of(rows[at]) == name
+
+
+def _make_way(rows: list[bytes], name: bytes) -> None:
+    """A name is a file or a folder, never both."""
+    del rows[_position(rows, name + b"/")[0] : _position(rows, name + b"0")[0]]
+    while name := name.rpartition(b"/")[0]:
+        at, found = _position(rows, name)
+        del rows[at : at + found]
+
+
+def _path_of(row: bytes) -> bytes:
+    return row[64 if row[60] & _EXTENDED else 62 :].rstrip(b"\0")
+
+
+def _marks_of(row: bytes) -> int:
+    flags = int.from_bytes(row[60:64])
+    return flags & ASSUMED | SKIPPED * (flags & SKIPPED == SKIPPED)
+
+
+def _status(of: os.stat_result) -> bytes:
+    times = (*divmod(of.st_ctime_ns, 10**9), *divmod(of.st_mtime_ns, 10**9))
+    numbers = (*times, of.st_dev, of.st_ino, of.st_uid, of.st_gid, of.st_size)
+    return struct.pack(">9I", *(number & 0xFFFF_FFFF for number in numbers))
+
+
+def _row(name: bytes, new: Row) -> bytes:
+    status = _status(new.status) if new.status else bytes(36)
+    flags = (new.marks | min(len(name), 0xFFF) << 16).to_bytes(4)
+    mode = 0o100755 if new.entry.mode & 0o100 else 0o100644
+    head = status[:24] + (mode if new.entry.is_file else new.entry.mode).to_bytes(4) + status[24:]
+    row = head + bytes.fromhex(new.entry.oid) + flags[: 4 if flags[0] & _EXTENDED else 2] + name
+    return row + bytes(8 - len(row) % 8)

@@ -1,0 +1,120 @@
+"""Git objects. libgit2 reads them; we write them, as it would hold the GIL while it flushed."""
+
+import hashlib
+import zlib
+from pathlib import Path
+
+import pygit2
+
+from herdbook.git import pruning
+from herdbook.model.errors import StorageError
+from herdbook.system.files import Stage
+
+_KINDS = {1: "commit", 2: "tree", 3: "blob", 4: "tag"}
+
+REPAIR = (
+    "Move the .git folder out of the vault and run `herdbook init` (with the remote's URL, if it "
+    "has one): the history comes back from there, and what your files add to it is kept."
+)
+
+
+class DamagedError(StorageError):
+    """An object that the history needs is missing or cannot be read."""
+
+    def __init__(self, oid: str) -> None:
+        super().__init__(
+            f"The git object {oid} is missing or damaged. The memory files are not affected. "
+            + REPAIR,
+            object=oid,
+        )
+
+
+class Objects:
+    """A repository's objects, and new ones that are in memory until `write`."""
+
+    def __init__(self, folder: Path, odb: pygit2.Odb | None = None) -> None:
+        self._folder = folder
+        self.odb = pygit2.Odb(str(folder)) if odb is None else odb
+        self._pending: dict[str, tuple[str, bytes]] = {}
+        self._written: set[str] = set()
+        self._kept_packs: list[Path] = []
+        self.spares = pruning.Spares(folder, self.odb)
+
+    def draft(self) -> "Objects":
+        """A view with new objects of its own, for one thread."""
+        return Objects(self._folder, self.odb)
+
+    def find(self, oid: str, kind: str) -> bytes | None:
+        if oid in self._pending:
+            found, data = self._pending[oid]
+        else:
+            try:
+                number, data = self.odb.read(oid)
+            except (KeyError, ValueError, OSError, pygit2.GitError):
+                return self.find(oid, kind) if self.spares.put_back(oid) else None
+            found = _KINDS[number]
+        return data if found == kind else None
+
+    def read(self, oid: str, kind: str) -> bytes:
+        data = self.find(oid, kind)
+        if data is None:
+            raise DamagedError(oid)
+        return data
+
+    def commit_starting(self, prefix: str) -> str | None:
+        """The one commit whose hash starts so."""
+        try:
+            number, data = self.odb.read(prefix) if len(prefix) >= 7 else (0, b"")
+        except (KeyError, ValueError, OSError, pygit2.GitError):
+            return None
+        framed = _framed("commit", data)
+        is_commit = _KINDS.get(number) == "commit"
+        return hashlib.sha1(framed, usedforsecurity=False).hexdigest() if is_commit else None
+
+    def add(self, kind: str, data: bytes) -> str:
+        oid = hashlib.sha1(_framed(kind, data), usedforsecurity=False).hexdigest()
+        if oid not in self._written:
+            self._pending[oid] = (kind, data)
+        return oid
+
+    @property
+    def pending_bytes(self) -> int:
+        return sum(len(data) for _, data in self._pending.values())
+
+    def write(self, stage: Stage) -> None:
+        """Put the new objects on disk. They are durable after `stage.flush_names`."""
+        for oid in self._written:  # Nothing has named them since, so git may have pruned them.
+            self.spares.put_back(oid)
+        if self._pending and pruning.is_collecting(self._folder.parent):
+            self._kept_packs.append(pruning.write_pack(self._folder, self._pending.values()))
+            stage.note_change(self._folder / "pack")
+        else:
+            self._write_loose(stage)
+        self._written.update(self._pending)
+        self._pending.clear()
+
+    def release(self) -> None:
+        """A branch names what was written, so git may repack it."""
+        while self._kept_packs:
+            self._kept_packs.pop().unlink(missing_ok=True)
+
+    def _write_loose(self, stage: Stage) -> None:
+        staged = {
+            oid: stage.add(_compressed(kind, data), 0o444)
+            for oid, (kind, data) in self._pending.items()
+        }
+        for oid, path in staged.items():
+            self.spares.keep(oid, path)
+            stage.place(path, f"{self._folder}/{oid[:2]}/{oid[2:]}")
+
+
+def _compressed(kind: str, data: bytes) -> bytes:
+    # Trees are mostly hashes, which take long to compress and barely shrink. For a small object,
+    # most of the time would go to clearing zlib's tables.
+    small = kind == "tree" or len(data) < 4096
+    packer = zlib.compressobj(int(kind != "tree"), memLevel=2 if small else 8)
+    return packer.compress(_framed(kind, data)) + packer.flush()
+
+
+def _framed(kind: str, data: bytes) -> bytes:
+    return b"%b %d\0%b" % (kind.encode(), len(data), data)

@@ -1,0 +1,67 @@
+"""Pack loose objects now and then: every commit leaves a whole copy of a wide tree."""
+
+import logging
+import os
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+
+from herdbook.git import pruning
+from herdbook.git.command import git
+from herdbook.git.repository import Repository
+from herdbook.model.errors import BusyError
+from herdbook.system.lock import Lock
+from herdbook.system.log import log
+
+# Hashes spread evenly, so one in 8 of the 256 folders tells how much is loose.
+_SAMPLING = 8
+_MOST_LOOSE = 1500
+# In a large vault a few commits outweigh all the packed history, so bytes count too.
+_HARMLESS_BYTES = 8_000_000
+_MOST_PACK_FILES = 100
+_LITTER_AGE_S = 3600
+
+
+def is_due(repository: Repository) -> bool:
+    objects = repository.git_dir / "objects"
+    sample = [size for n in range(0, 256, _SAMPLING) for size in _sizes(f"{objects}/{n:02x}")]
+    if len(sample) * _SAMPLING > _MOST_LOOSE:
+        return True
+    loose = sum(sample) * _SAMPLING
+    packed = list(_sizes(f"{objects}/pack"))
+    return loose > max(_HARMLESS_BYTES, sum(packed)) or len(packed) > _MOST_PACK_FILES
+
+
+def _sizes(folder: str) -> Iterator[int]:
+    # Another process may be packing, and removing what we list.
+    with suppress(OSError), os.scandir(folder) as entries:
+        for entry in entries:
+            yield entry.stat().st_size
+
+
+def pack(repository: Repository, timeout: float, stop: threading.Event) -> None:
+    """Runs beside writers. It drops no object: an unreachable one may still be a merge base."""
+    with suppress(BusyError, OSError), Lock(repository.state / "pack-lock", "").held(0):
+        _clear_litter(repository)
+        done = git(
+            f"--git-dir={repository.git_dir}",
+            *("-c", "core.fsync=all", "-c", "pack.threads=1", "-c", "pack.windowMemory=64m"),
+            *("repack", "-d", "-n", "--geometric=2", "--no-write-bitmap-index", "--quiet"),
+            cwd=repository.git_dir,
+            timeout=timeout,
+            stop=stop,
+        )
+        if done.returncode:
+            log(logging.WARNING, "pack_failed", error=done.stderr.decode(errors="replace"))
+        repository.objects.spares.check()
+
+
+def _clear_litter(repository: Repository) -> None:
+    """Remove the temporary files of processes that were killed."""
+    packs = repository.git_dir / "objects/pack"
+    left = (*repository.scratch.glob("*"), *packs.glob("tmp_*"), *packs.glob(".tmp-*"))
+    for path in (*left, *pruning.kept_packs(packs)):
+        with suppress(OSError):
+            if time.time() - path.stat().st_ctime > _LITTER_AGE_S:
+                path.unlink()

@@ -1,0 +1,102 @@
+"""Keep new objects from `git gc --prune=now` and `git prune`.
+
+Both list what the refs reach, and then delete every other loose object, also one that was
+written and named after the list was made.
+"""
+
+import hashlib
+import os
+import time
+import zlib
+from collections.abc import Collection, Iterator
+from contextlib import suppress
+from pathlib import Path
+
+import pygit2
+
+from herdbook.git.command import git
+from herdbook.system import files
+
+_KINDS = {"commit": 1, "tree": 2, "blob": 3}
+_KEEP = "herdbook"
+# Longer than a prune takes from its list to its last deletion.
+_SPARE_S = 120
+
+
+def is_collecting(git_dir: Path) -> bool:
+    """Whether `git gc` is running. It leaves its note behind if it is killed."""
+    pid = (files.read_if_present(f"{git_dir}/gc.pid") or b"").partition(b" ")[0]
+    if not pid.isdigit() or not 0 < int(pid) < 2**31:
+        return False
+    try:
+        os.kill(int(pid), 0)
+    except OSError as error:
+        return isinstance(error, PermissionError)
+    return True
+
+
+def write_pack(folder: Path, objects: Collection[tuple[str, bytes]]) -> Path:
+    """Store objects where no gc drops them until the returned file is removed, as a push does."""
+    pack = bytearray(b"PACK\0\0\0\2" + len(objects).to_bytes(4))
+    for kind, data in objects:
+        byte, rest = _KINDS[kind] << 4 | len(data) & 15, len(data) >> 4
+        while rest:
+            pack.append(byte | 0x80)
+            byte, rest = rest & 0x7F, rest >> 7
+        pack.append(byte)
+        pack += zlib.compress(data, 1)
+    pack += hashlib.sha1(pack, usedforsecurity=False).digest()
+    command = ("-c", "core.fsync=all", "index-pack", "--stdin", f"--keep={_KEEP}")
+    # Each gc deletes temporary packs once, and may take this one before it has its name.
+    for _ in range(3):
+        done = git(f"--git-dir={folder.parent}", *command, cwd=folder, input=bytes(pack))
+        if not done.returncode:
+            return folder / "pack" / f"pack-{done.stdout.split()[1].decode()}.keep"
+    raise OSError(done.stderr.decode(errors="replace").strip())
+
+
+def kept_packs(packs: Path) -> Iterator[Path]:
+    ours = f"{_KEEP}\n".encode()
+    return (path for path in packs.glob("*.keep") if files.read_if_present(path) == ours)
+
+
+class Spares:
+    """Second links to the newest loose objects, since a bare `git prune` gives no notice."""
+
+    def __init__(self, objects: Path, odb: pygit2.Odb) -> None:
+        self._objects = objects
+        self._odb = odb
+        self._folder = f"{objects.parent}/herdbook/spares"
+
+    def keep(self, oid: str, staged: str) -> None:
+        with suppress(OSError):
+            try:
+                os.link(staged, f"{self._folder}/{oid}")
+            except FileNotFoundError:
+                files.make_folder(Path(self._folder), self._objects.parent)
+                os.link(staged, f"{self._folder}/{oid}")
+
+    def put_back(self, oid: str) -> bool:
+        """Whether the object was missing, and is there again."""
+        spare, target = f"{self._folder}/{oid}", self._objects / oid[:2] / oid[2:]
+        if target.exists() or not os.path.exists(spare):
+            return False
+        with suppress(OSError):
+            files.make_folder(target.parent, self._objects)
+            os.link(spare, target)
+            for folder in (target.parent, self._objects):
+                files.flush(folder)
+        return target.exists()
+
+    def check(self) -> None:
+        """Put back what was pruned, and let go of what is packed or old."""
+        now = time.time()
+        with suppress(OSError), os.scandir(self._folder) as spares:
+            for spare in spares:
+                with suppress(OSError, ValueError, pygit2.GitError):
+                    status = spare.stat()
+                    alone = status.st_nlink == 1
+                    if alone and spare.name not in self._odb:
+                        self.put_back(spare.name)
+                    elif alone or now - status.st_mtime > _SPARE_S:
+                        os.unlink(spare.path)

@@ -1,0 +1,206 @@
+"""Look up, edit and compare git trees. Entries stay raw bytes, as one folder may hold 25,000."""
+
+import os
+import re
+import threading
+from bisect import bisect_left
+from collections import OrderedDict, defaultdict
+from collections.abc import Iterable, Iterator, Mapping
+from itertools import islice
+from typing import NamedTuple
+
+from herdbook.git.objects import Objects
+
+FILE = 0o100644
+FOLDER = 0o40000
+
+_ENTRY = re.compile(rb"[0-7]+ [^\0]+\0.{20}", re.S)
+_STRIDE = 64
+
+
+class Entry(NamedTuple):
+    mode: int
+    oid: str
+
+    @property
+    def is_file(self) -> bool:
+        """False for a folder, a symlink or a submodule."""
+        return self.mode & 0o170000 == 0o100000
+
+
+Changes = dict[str, tuple[Entry | None, Entry | None]]
+
+# A tree's id names its content, so one cache serves every repository.
+_recent: OrderedDict[str, list[bytes]] = OrderedDict()
+_recent_lock = threading.Lock()
+_children: dict[tuple[str, str, bool], Entry | None] = {}
+_last_diff: tuple[str | None, str | None, Changes] = (None, None, {})
+
+
+def _remember(oid: str, rows: list[bytes]) -> list[bytes]:
+    with _recent_lock:
+        _recent[oid] = rows
+        _recent.move_to_end(oid)
+        if len(_recent) > 24:
+            _recent.popitem(last=False)
+    return rows
+
+
+def _rows(objects: Objects, oid: str | None) -> list[bytes]:
+    if oid is None:
+        return []
+    return _remember(oid, _recent.get(oid) or _ENTRY.findall(objects.read(oid, "tree")))
+
+
+def _split(row: bytes) -> tuple[str, Entry]:
+    mode, _, name = row[:-21].partition(b" ")
+    return os.fsdecode(name), Entry(int(mode, 8), row[-20:].hex())
+
+
+def _order(row: bytes) -> bytes:
+    if row.startswith(b"100644 "):
+        return row[7:-21]
+    mode, _, name = row[:-21].partition(b" ")
+    return name + b"/" if mode.lstrip(b"0") == b"40000" else name
+
+
+def _position(rows: list[bytes], name: str, *, folder: bool) -> tuple[int, Entry | None]:
+    key = os.fsencode(name) + (b"/" if folder else b"")
+    at = bisect_left(rows, key, key=_order)
+    return at, _split(rows[at])[1] if at < len(rows) and _order(rows[at]) == key else None
+
+
+def lookup(objects: Objects, tree: str | None, path: str) -> Entry | None:
+    *folders, name = path.split("/")
+    for folder in folders:
+        tree = subtree(objects, tree, folder)
+    return _child(objects, tree, name, folder=False)
+
+
+def subtree(objects: Objects, tree: str | None, name: str) -> str | None:
+    found = _child(objects, tree, name, folder=True)
+    return found.oid if found else None
+
+
+def _child(objects: Objects, tree: str | None, name: str, *, folder: bool) -> Entry | None:
+    if tree is None:
+        return None
+    key = tree, name, folder
+    try:
+        return _children[key]
+    except KeyError:
+        if len(_children) > 4096:
+            _children.clear()
+        found = _children[key] = _position(_rows(objects, tree), name, folder=folder)[1]
+        return found
+
+
+def entries(objects: Objects, tree: str | None, paths: Iterable[str]) -> dict[str, Entry]:
+    return {path: entry for path in paths if (entry := lookup(objects, tree, path))}
+
+
+def first_files(objects: Objects, tree: str | None, folder: str, most: int) -> dict[str, Entry]:
+    """The files among a folder's first entries, hidden ones apart. The rest is not taken apart."""
+    for name in folder.split("/"):
+        tree = subtree(objects, tree, name)
+    rows = _ENTRY.finditer(objects.read(tree, "tree") if tree else b"")
+    found = (_split(row[0]) for row in rows)
+    shown = ((name, entry) for name, entry in found if entry.is_file and name[0] != ".")
+    return {f"{folder}/{name}": entry for name, entry in islice(shown, most)}
+
+
+def is_blocked(objects: Objects, tree: str | None, path: str) -> bool:
+    """Whether a file at `path` would displace a folder, or need a folder where a file is."""
+    *folders, name = path.split("/")
+    for folder in folders:
+        rows = _rows(objects, tree)
+        if _position(rows, folder, folder=False)[1]:
+            return True
+        found = _position(rows, folder, folder=True)[1]
+        tree = found.oid if found else None
+    return _position(_rows(objects, tree), name, folder=True)[1] is not None
+
+
+def edit(objects: Objects, tree: str | None, changes: Mapping[str, Entry | None]) -> str:
+    """A tree with these paths set, or removed where the entry is None."""
+    return _edit(objects, tree, changes) or objects.add("tree", b"")
+
+
+def _edit(objects: Objects, tree: str | None, changes: Mapping[str, Entry | None]) -> str | None:
+    if not changes:
+        return tree
+    rows = list(_rows(objects, tree))
+
+    def put(name: str, entry: Entry | None, *, folder: bool) -> None:
+        at, found = _position(rows, name, folder=folder)
+        row = entry and b"%o %b\0%b" % (entry.mode, os.fsencode(name), bytes.fromhex(entry.oid))
+        rows[at : at + bool(found)] = [row] if row else []
+        if entry:
+            # A name is a file or a folder, never both.
+            at, found = _position(rows, name, folder=not folder)
+            del rows[at : at + bool(found)]
+
+    below: dict[str, dict[str, Entry | None]] = defaultdict(dict)
+    for path, entry in changes.items():
+        name, slash, rest = path.partition("/")
+        if slash:
+            below[name][rest] = entry
+        else:
+            put(name, entry, folder=False)
+    for name, inner in below.items():
+        found = _position(rows, name, folder=True)[1]
+        oid = _edit(objects, found.oid if found else None, inner)
+        put(name, Entry(FOLDER, oid) if oid else None, folder=True)
+    if not rows:
+        return None
+    oid = objects.add("tree", b"".join(rows))
+    _remember(oid, rows)
+    return oid
+
+
+def diff(objects: Objects, old: str | None, new: str | None) -> Changes:
+    """Each path whose entry differs, with its old and new entry."""
+    # The search index asks for what a publish has just worked out.
+    global _last_diff
+    if (last := _last_diff)[:2] == (old, new):
+        return dict(last[2])
+    found = {path: (was, now) for path, was, now in _diff(objects, old, new, "")}
+    if len(found) < _STRIDE:
+        _last_diff = old, new, dict(found)
+    return found
+
+
+def _trimmed(one: list[bytes], other: list[bytes]) -> tuple[list[bytes], list[bytes]]:
+    """Both without most of what they share at the start and at the end."""
+    start, end, most = 0, 0, min(len(one), len(other)) - _STRIDE
+
+    def last(rows: list[bytes]) -> list[bytes]:
+        return rows[len(rows) - end - _STRIDE : len(rows) - end]
+
+    while start <= most and one[start : start + _STRIDE] == other[start : start + _STRIDE]:
+        start += _STRIDE
+    while start + end <= most and last(one) == last(other):
+        end += _STRIDE
+    return one[start : len(one) - end], other[start : len(other) - end]
+
+
+def _diff(
+    objects: Objects, old: str | None, new: str | None, prefix: str
+) -> Iterator[tuple[str, Entry | None, Entry | None]]:
+    if old == new:
+        return
+    before, after = map(set, _trimmed(_rows(objects, old), _rows(objects, new)))
+    gone = {_order(row): _split(row) for row in before - after}
+    come = {_order(row): _split(row) for row in after - before}
+    for key in sorted(gone.keys() | come.keys()):
+        name = (gone.get(key) or come[key])[0]
+        was, now = (side[key][1] if key in side else None for side in (gone, come))
+        if key.endswith(b"/"):
+            inner = (entry.oid if entry else None for entry in (was, now))
+            yield from _diff(objects, next(inner), next(inner), f"{prefix}{name}/")
+        else:
+            yield prefix + name, was, now
+
+
+def files(objects: Objects, tree: str | None) -> dict[str, Entry]:
+    return {path: now for path, _, now in _diff(objects, None, tree, "") if now}

@@ -1,0 +1,1 @@
+"""What is known of this machine: the user's settings, the checkout and its project."""

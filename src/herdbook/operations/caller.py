@@ -1,0 +1,159 @@
+"""Who is calling, from which project, and so which memories are in scope."""
+
+import os
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cache
+from pathlib import Path, PurePosixPath
+from typing import TypeGuard
+
+from herdbook.local import checkout
+from herdbook.local.checkout import Checkout
+from herdbook.local.project import Project, detect
+from herdbook.model import arguments, layout
+from herdbook.model.config import Profile, load_yaml
+from herdbook.model.errors import InvalidError, NotFoundError
+from herdbook.model.memory import MAX_NAME, MAX_PROFILE, Summary
+from herdbook.model.text import folded
+from herdbook.operations.open_vaults import IndexedStore, OpenVaults, locate
+from herdbook.operations.senders import Sender
+from herdbook.store.base import Store
+from herdbook.store.requests import Record
+
+Where = str | os.PathLike[str] | None
+Place = tuple[Project | None, Checkout | None]
+
+
+class Caller:
+    """Cheap to make: the project is looked for when it is first needed."""
+
+    def __init__(self, home: OpenVaults, author: str | None, find: Callable[[], Place]) -> None:
+        self.home = home
+        self.author = arguments.optional("author", author, MAX_NAME)
+        self.allow_secrets = False
+        self.sender = Sender()
+        # The call of several changes that this caller is making, if it has a request id.
+        self.part_of: Record | None = None
+        self._find = find
+
+    @classmethod
+    def at(cls, home: OpenVaults, author: str | None, where: Where) -> "Caller":
+        return cls(home, author, _finder(home, Path() if where is None else where))
+
+    def derive(
+        self, author: str | None, where: Where, allow_secrets: bool | None = None
+    ) -> "Caller":
+        find = self._find if where is None else _finder(self.home, where)
+        caller = Caller(self.home, author or self.author, find)
+        allowed = self.allow_secrets if allow_secrets is None else allow_secrets
+        caller.allow_secrets = arguments.flag("allow_secrets", allowed)
+        caller.sender, caller.part_of = self.sender, self.part_of
+        return caller
+
+    @property
+    def project(self) -> Project | None:
+        return self._find()[0]
+
+    @property
+    def checkout(self) -> Checkout | None:
+        return self._find()[1]
+
+    def shared(self) -> IndexedStore[Store] | None:
+        """The project vault."""
+        return self.home.project(self.checkout) if self.checkout else None
+
+    def require_shared(self) -> IndexedStore[Store]:
+        if (indexed := self.shared()) is None:
+            raise InvalidError("There is no project vault here. Run `herdbook init --project`.")
+        return indexed
+
+    def is_project(self, profile: str | None) -> bool:
+        """Whether a stored or given profile names the current project."""
+        names = self._with_aliases(self.project.names) if self.project else ()
+        return profile is not None and folded(profile) in names
+
+    def is_here(self, indexed: IndexedStore[Store], memory: Summary) -> bool:
+        """Whether a memory is about this checkout, so that its receipts are checked here."""
+        in_scope = indexed.store.label == "project" or self.is_project(memory.profile)
+        return in_scope and self.checkout is not None
+
+    def stores(self) -> list[IndexedStore[Store]]:
+        """The vaults that this caller sees as one collection."""
+        return [indexed for indexed in (self.shared(), *self.home.stores()) if indexed]
+
+    def locate(self, prefix: str) -> tuple[IndexedStore[Store], str]:
+        """The one memory that an id means, and the vault in which it lives."""
+        try:
+            return locate(self.stores(), prefix)
+        except NotFoundError:
+            for error in self.home.errors().values():
+                raise error from None  # It may well be in there.
+            raise
+
+    def profile_to_write(self, profile: str | None) -> str | None:
+        """The stored value for a `profile` argument; None is global."""
+        if profile is None:
+            return self.project.name if self.project else None
+        if profile.lower() == "all":
+            raise InvalidError(
+                "Profile `all` is for reading. Use `global` for a memory that applies everywhere.",
+                field="profile",
+            )
+        return None if profile.lower() == "global" else profile
+
+    def profiles_to_read(self, profile: str | None) -> tuple[str | None, ...] | None:
+        """The stored values that a `profile` argument selects; None for any."""
+        if profile is None:
+            return (None, *self._with_aliases(self.project.names if self.project else ()))
+        if profile.lower() in ("all", "global"):
+            return None if profile.lower() == "all" else (None,)
+        own = self.project.names if self.project else ()
+        return self._with_aliases(own if folded(profile) in map(folded, own) else (profile,))
+
+    def _with_aliases(self, names: tuple[str, ...]) -> tuple[str, ...]:
+        found = {folded(name) for name in names}
+        for indexed in self.stores() if names else ():
+            for group in named_scopes(indexed.store)[0]:
+                found |= group if found & group else set()
+        return tuple(found)
+
+
+def named_scopes(store: Store) -> tuple[list[set[str]], list[InvalidError]]:
+    """For each file under `profiles/`, the names that it joins; and the files' faults."""
+    groups, faults = [], []
+    for path, _ in store.tree.scan(layout.PROFILES):
+        if path.endswith((".yaml", ".yml")) and "/." not in path:
+            try:
+                profile = load_yaml(path, store.tree.read(path) or b"", Profile)
+            except InvalidError as error:
+                faults.append(error)
+                continue
+            own = [] if profile.name else [PurePosixPath(path).stem]
+            groups.append({folded(name) for name in (*own, *profile.names())})
+    return groups, faults
+
+
+def is_profile_name(where: Where) -> TypeGuard[str]:
+    """As opposed to a folder in the project."""
+    return isinstance(where, str) and not where.startswith(("/", ".", "~"))
+
+
+def _finder(home: OpenVaults, where: str | os.PathLike[str]) -> Callable[[], Place]:
+    if is_profile_name(where):
+        name = arguments.filled("project", where, MAX_PROFILE)
+        named = None if name.lower() in ("global", "all") else Project(name, (name,))
+        return lambda: (named, None)
+    folder = Path(os.path.expanduser(where))
+    with suppress(FileNotFoundError):  # The working directory may have been removed.
+        folder = folder.absolute()
+
+    @cache
+    def find() -> Place:
+        if where != Path() and not folder.is_dir():
+            raise InvalidError(f"The project folder {folder} does not exist. Check the path.")
+        place = checkout.find(folder) if folder.is_absolute() else None
+        if place and any(place.root == one.root.resolve() for one in home.all()):
+            return None, None  # The vault's own remote is not a project.
+        return detect(folder, in_checkout=place is not None), place
+
+    return find

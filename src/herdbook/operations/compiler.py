@@ -1,0 +1,150 @@
+"""Work out every file first and write afterwards, so that an error changes nothing."""
+
+import os
+import shutil
+from contextlib import AbstractContextManager, nullcontext, suppress
+from pathlib import Path
+
+from herdbook.agent_files import markers, render
+from herdbook.model import arguments, fields, layout
+from herdbook.model.config import MAX_BUDGET, MIN_BUDGET, Target
+from herdbook.model.errors import HerdbookError, InvalidError
+from herdbook.model.fields import Version
+from herdbook.model.memory import Memory
+from herdbook.model.results import CompileResult
+from herdbook.operations.caller import Caller
+from herdbook.store.base import Store
+from herdbook.system import deadline, files
+from herdbook.system.lock import Lock
+
+# Each target's path beside the vault, and what a new file starts with.
+_FILES: dict[Target, tuple[str, str]] = {
+    "agents": ("AGENTS.md", ""),
+    "cursor": (
+        ".cursor/rules/herdbook.mdc",
+        "---\ndescription: What the team knows about this project\nalwaysApply: true\n---\n",
+    ),
+    "claude": ("CLAUDE.md", ""),
+    "skill": (
+        ".claude/skills/herdbook/SKILL.md",
+        "---\nname: herdbook\ndescription: Recall and record this project's decisions, facts and "
+        "gotchas. Use before a task, and after learning something that will matter again.\n---\n",
+    ),
+}
+
+
+def compile(caller: Caller, check: bool = False, budget: int | None = None) -> CompileResult:
+    check = arguments.flag("check", check)
+    store = caller.require_shared().store
+    with nullcontext() if check else _turn(store):
+        config = store.config().compile
+        budget = config.budget_tokens if budget is None else budget
+        memories, warnings = _memories(store)
+        digest = render.digest(memories, arguments.count("budget", budget, MIN_BUDGET, MAX_BUDGET))
+        blocks: dict[Target, str] = {"skill": render.GUIDE}
+        if "agents" in config.emit:
+            blocks["claude"] = render.POINTER
+        planned: dict[Path, tuple[str, bytes | None]] = {}
+        for target, (name, start) in _FILES.items():
+            # Of two names for one file the first counts, so AGENTS.md never imports itself.
+            if target in config.emit and (path := _resolve(caller, store, name)) not in planned:
+                old = files.read_if_present(path)
+                block = blocks.get(target, digest.block)
+                new = markers.splice(name, old or start.encode(), block)
+                planned[path] = name, None if new == old else new
+        if not check:
+            _write({path: new for path, (_, new) in planned.items() if new})
+    return CompileResult(
+        changed=[name for name, new in planned.values() if new],
+        included=digest.included,
+        left_out=digest.left_out,
+        tokens=render.tokens_in(digest.block),
+        warnings=[*(problem.message for problem in store.config_faults()), *warnings],
+    )
+
+
+def _turn(store: Store) -> AbstractContextManager[None]:
+    """A lock of its own, so that writers need not wait. Whoever comes last has the newest files."""
+    store.make_state()
+    return Lock(store.state / "compile-lock", "Another compile is running.").held(deadline.CALL_S)
+
+
+def refresh(caller: Caller) -> list[str]:
+    """Compile again where that was done before. Returns warnings, as the change itself stands."""
+    try:
+        with files.storage_errors():
+            in_use = any(markers.present(data) for _, data in _existing(caller))
+            return compile(caller).warnings if in_use else []
+    except HerdbookError as error:
+        return [f"The compiled files are out of date. {error.message} Then run `herdbook compile`."]
+
+
+def tokens(caller: Caller) -> int | None:
+    """The size of the compiled memories as they are on disk; None if there is no such block."""
+    for target, data in _existing(caller):
+        with suppress(InvalidError):
+            if target != "skill" and (place := markers.span(target, data)):
+                block = data[place[0] : place[1]].decode(errors="replace").replace("\r\n", "\n")
+                if block != render.POINTER:
+                    return render.tokens_in(block)
+    return None
+
+
+def _existing(caller: Caller) -> list[tuple[Target, bytes]]:
+    indexed = caller.shared()
+    if indexed is None:
+        return []
+    found = []
+    for target in indexed.store.config().compile.emit:
+        with suppress(InvalidError, OSError):
+            found.append((target, _resolve(caller, indexed.store, _FILES[target][0]).read_bytes()))
+    return found
+
+
+def _memories(store: Store) -> tuple[list[Memory], list[str]]:
+    """From the files and not the index, which may lag behind a hand edit."""
+    found, memories, warnings = store.snapshot(), [], []
+    for id in sorted(set(filter(None, map(layout.id_at, found)))):
+        path = next(filter(found.__contains__, layout.paths_of(id)))
+        try:
+            if layout.is_archived(path):
+                continue
+            if isinstance(data := found[path], InvalidError):
+                raise data
+            memories.append(fields.load(Version(path, data), store.label)[1])
+        except InvalidError as error:
+            warnings.append(f"Not compiled: {error.message}")
+    return memories, warnings
+
+
+def _resolve(caller: Caller, store: Store, name: str) -> Path:
+    """The real file behind a name. A cloned repository chooses its symlinks, so they are vetted."""
+    assert caller.checkout
+    root = caller.checkout.root
+    path = Path(os.path.realpath(store.root.parent / name))
+    if not path.is_relative_to(root) or path.is_relative_to(store.root):
+        cause = "leads out of the checkout, or into the vault"
+    elif ".git" in (part.lower() for part in path.relative_to(root).parts):
+        cause = "leads into git's own folder"
+    elif os.path.lexists(path) and not path.is_file():
+        cause = "is not a regular file"
+    elif any(os.path.lexists(folder) and not folder.is_dir() for folder in path.parents):
+        cause = "has a file where its folder should be"
+    else:
+        return path
+    config = (store.root / layout.CONFIG).relative_to(root)
+    raise InvalidError(
+        f"{name} {cause}. Change that, or leave it out of `emit` under `compile` in {config}.",
+        path=name,
+    )
+
+
+def _write(contents: dict[Path, bytes]) -> None:
+    with files.storage_errors("Some compiled files may be out of date."):
+        for path, data in contents.items():
+            path.parent.mkdir(parents=True, exist_ok=True)
+            with files.Stage(path.parent) as stage:
+                staged = stage.add(data)
+                with suppress(FileNotFoundError):
+                    shutil.copymode(path, staged)
+                stage.place(staged, path)

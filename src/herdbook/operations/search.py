@@ -1,0 +1,134 @@
+"""Search every vault as one, by words and, where the user has turned it on, by meaning."""
+
+import sqlite3
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+
+from herdbook.model import arguments
+from herdbook.model.errors import HerdbookError
+from herdbook.model.memory import MAX_QUERY, MAX_RESULTS, Memory
+from herdbook.model.results import SearchResult, Similar
+from herdbook.model.text import counted
+from herdbook.operations.caller import Caller
+from herdbook.operations.collection import AskedFilter, ask_each, marked
+from herdbook.operations.open_vaults import IndexedStore
+from herdbook.search import database, queries, ranking, scoring, similar
+from herdbook.search.index import Sight
+from herdbook.search.queries import Filter, Row
+from herdbook.search.ranking import Candidate
+from herdbook.search.semantic import loader
+from herdbook.search.semantic.passages import passages
+from herdbook.store import usage
+from herdbook.store.base import Store
+
+_DOUBTFUL = frozenset(("superseded", "expired", "dead"))
+_EMBED_S = 2.0
+_NO_LIMIT_S = 1e6
+
+
+def search(
+    caller: Caller,
+    query: str,
+    wanted: AskedFilter,
+    limit: int,
+    shown: bool = False,
+    *,
+    by_meaning: bool = True,
+) -> SearchResult:
+    query = arguments.text("query", query, MAX_QUERY)
+    limit = arguments.count("limit", limit, 1, MAX_RESULTS)
+    stores, warnings = caller.stores(), list[str]()
+    closeness = _closeness(stores, query, warnings) if by_meaning and query.strip() else {}
+    # With one count of each word for all vaults, their scores compare.
+    census = scoring.Census()
+    for indexed in stores if len(stores) > 1 else ():
+        census += indexed.index.read(partial(scoring.census, query=query))
+
+    def find(
+        indexed: IndexedStore[Store],
+    ) -> Callable[[sqlite3.Connection, Filter], list[Candidate]]:
+        near = closeness.get(indexed)
+        return lambda db, only: ranking.candidates(db, query, only, limit, near, census)
+
+    answers = ask_each(caller, wanted, find)
+    found = ranking.ranked([each for _, candidates in answers.each for each in candidates])
+    if closeness:
+        found = _reranked(found, query, warnings)
+    # A memory that two vaults hold takes up two places until `marked` joins them.
+    best = {id(each): each.hit() for each in found[: limit * len(stores)]}
+    each = [(indexed, [best[id(c)] for c in own if id(c) in best]) for indexed, own in answers.each]
+    hits = marked(caller, each)
+    hits.sort(key=lambda hit: (not _DOUBTFUL.isdisjoint(hit.marks), -hit.score))
+    ids = {hit.id for hit in hits[:limit]} if shown else set()
+    for indexed, own in each:
+        usage.note(indexed.store.state, [hit.id for hit in own if hit.id in ids])
+    return SearchResult(results=hits[:limit], warnings=[*answers.warnings, *warnings])
+
+
+def _closeness(
+    stores: list[IndexedStore[Store]], query: str, warnings: list[str]
+) -> dict[IndexedStore[Store], dict[int, float]]:
+    try:
+        if (model := loader.encoder()) is None:
+            return {}
+        vector, found, missing = model.embed(query), {}, 0
+        for indexed in stores:
+            indexed.index.catch_up()
+            vectors = indexed.vectors(model)
+            missing += vectors.catch_up(_EMBED_S / len(stores))
+            found[indexed] = vectors.closeness(vector)
+    except HerdbookError as error:
+        warnings.append(f"This search used keywords only. {error.message}")
+        return {}
+    if missing:
+        warnings.append(
+            f"Only keywords can find {counted(missing, 'memory', 'memories')} whose vectors are "
+            "not ready. `herdbook reindex` computes them all."
+        )
+    return found
+
+
+def _reranked(found: list[Candidate], query: str, warnings: list[str]) -> list[Candidate]:
+    try:
+        if (model := loader.reranker()) is None:
+            return found
+
+        def judge(row: Row) -> float:
+            return max(model.judge(query, text) for text in passages(row)[:3])
+
+        return ranking.reranked(found, judge)
+    except HerdbookError as error:
+        warnings.append(f"The results are not reranked. {error.message}")
+        return found
+
+
+def similar_to(
+    indexed: IndexedStore[Store], memory: Memory, filter: Filter, sees: Sight
+) -> list[Similar]:
+    """After a write is committed. A missing model is for a search to report."""
+    closeness: dict[int, float] = {}
+    with suppress(HerdbookError):
+        if model := loader.encoder():
+            closeness = indexed.vectors(model).closeness_to(memory)
+    find = partial(similar.similar, memory=memory, filter=filter, closeness=closeness)
+    return indexed.index.read(find, sees=sees, hurried=True)
+
+
+def reindex(caller: Caller) -> int:
+    count = 0
+    for indexed in caller.stores():
+        indexed.index.rebuild()
+        database.remove_older(indexed.store.state)
+        # After a long rebuild a scan is due, and would index files that were just saved again.
+        count += indexed.index.read(lambda db: queries.count(db, Filter()), sees="commits")
+    try:
+        model = loader.encoder()
+    except HerdbookError:
+        return count  # Every search says what is missing.
+    if model:
+        for indexed in caller.stores():
+            vectors = indexed.vectors(model)
+            vectors.tidy()
+            vectors.catch_up(_NO_LIMIT_S)
+    return count

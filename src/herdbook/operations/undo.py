@@ -1,0 +1,258 @@
+"""Bring back an old version, take back changes, and replace a memory's whole file."""
+
+from collections.abc import Iterable
+from contextlib import suppress
+from typing import Any
+
+from herdbook.git import commits
+from herdbook.model import arguments, fields, layout
+from herdbook.model.errors import ConflictError, InvalidError, NotFoundError
+from herdbook.model.fields import Version
+from herdbook.model.memory import MAX_FILE_BYTES, fingerprint
+from herdbook.model.merge import FORGOTTEN, merge
+from herdbook.model.results import Change, UndoResult, UpdateResult
+from herdbook.operations import edits, evidence, history, reads
+from herdbook.operations.caller import Caller
+from herdbook.operations.history import Selection
+from herdbook.operations.open_vaults import IndexedStore
+from herdbook.operations.requests import Past
+from herdbook.operations.write_path import Step
+from herdbook.operations.writes import MergedEdit, outcome
+from herdbook.store import log
+from herdbook.store.base import Store
+from herdbook.store.draft import Draft
+from herdbook.store.log import Touch
+from herdbook.store.standalone import StandaloneStore
+
+
+def _live(version: Version) -> Version:
+    return edits.revived(version) if version.archived else version
+
+
+def _says(version: Version | None) -> str | None:
+    """What a version claims; None if it is forgotten or gone."""
+    if version is None or version.archived:
+        return None
+    memory = fields.memory_in(version)
+    return fingerprint(memory) if memory else version.revision
+
+
+def _shown(store: Store, id: str, revision: str) -> Version:
+    """A project vault keeps the versions that were shown here; the team's git has the rest."""
+    current = store.find(id)
+    found = current and reads.version_at(store, current, arguments.revision("revision", revision))
+    if not found:
+        raise NotFoundError(f"That revision of {id} was never here. Restore it with git.", id=id)
+    return found
+
+
+class Restore(Step[UpdateResult]):
+    answer = UpdateResult
+
+    def __init__(self, id: str, revision: str | None, evidence: object = None) -> None:
+        self._id = arguments.memory_id("id", id)
+        self._values = {} if evidence is None else arguments.memory_fields({"evidence": evidence})
+        self._revision = revision
+        self.rechecks = bool(self._values)
+        self._wanted: Version | None = None
+        self.asked = ("restore", self._id, revision, {**self._values})
+
+    def recall(self, past: Past) -> UpdateResult:
+        return outcome(past.store, *past.versions(self._id), merged=False)
+
+    def prepare(self, caller: Caller) -> IndexedStore[Store]:
+        indexed = self._find(caller)
+        evidence.admit_change(caller, indexed, self._values, self._id)
+        return indexed
+
+    def _find(self, caller: Caller) -> IndexedStore[Store]:
+        shared = None
+        with suppress(NotFoundError):
+            shared, self._id = caller.locate(self._id)
+        if shared and shared.store.label == "project":
+            if self._revision is not None:
+                self._wanted = _shown(shared.store, self._id, self._revision)
+            return shared
+        indexed, self._id = history.with_history(caller, self._id)
+        if self._revision is not None:
+            self._wanted = history.version_named(
+                indexed.store, self._id, "revision", self._revision
+            )
+        elif indexed.store.find(self._id) is None:
+            last = next(Selection(self._id).touches(indexed.store), None)
+            self._wanted = (last.after or last.before) if last else None
+        return indexed
+
+    def apply(self, indexed: IndexedStore[Store], draft: Draft) -> UpdateResult:
+        current = draft.find(self._id)
+        wanted = self._wanted or current
+        if wanted is None or not (self._wanted or wanted.archived or self._values):
+            raise InvalidError(
+                f"{self._id} is not forgotten. To go back to an earlier version, give its "
+                "revision; to mend a dead memory, give new evidence."
+            )
+        back = edits.changed(_live(wanted), self._values)
+        differs = _says(back) != _says(current)
+        new = edits.stamped(back) if differs or current is None else current
+        draft.replace(current, new)
+        result = outcome(indexed.store, current or wanted, new, merged=False)
+        if differs:
+            draft.describe(f"restore: {result.memory.name}", self._id)
+        return result
+
+
+class Rewrite(MergedEdit):
+    """An update whose new version is a whole file, comments and unknown keys included."""
+
+    def __init__(self, id: str, text: str, base_revision: str) -> None:
+        super().__init__(id, arguments.revision("base_revision", base_revision), ())
+        self._data = arguments.text("text", text, MAX_FILE_BYTES).encode()
+        self._admitted: dict[str, Any] = {}
+        self.asked = ("edit", self._id, self._base, text)
+
+    def prepare(self, caller: Caller) -> IndexedStore[Store]:
+        indexed = super().prepare(caller)
+        current = indexed.store.find(self._id)
+        if base := current and reads.version_at(indexed.store, current, self._base or ""):
+            was, now = fields.load(base)[1], fields.load(Version(base.path, self._data))[1]
+            values = arguments.memory_fields(edits.differences(was, now))
+            if "profile" in values:
+                caller.profile_to_write(now.profile or "global")
+            evidence.admit(caller, values, shared=indexed.store.label == "project", old=was)
+            self._admitted = {k: values[k] for k in ("evidence", "supersedes") if k in values}
+        return indexed
+
+    def _revised(self, store: Store, draft: Draft, base: Version, current: Version) -> UpdateResult:
+        now = fields.load(Version(base.path, self._data))[1]
+        typed = Version(layout.live_path(now.type, now.id), self._data)
+        merged = self._merged(store, base, current, edits.changed(typed, self._admitted))
+        return self._put(store, draft, current, merged, ())
+
+
+class Undo(Step[UndoResult]):
+    answer = UndoResult
+
+    def __init__(self, change: str | None, author: object, since: object, dry_run: bool) -> None:
+        self._change = arguments.optional("change", change, 100)
+        self._selection = Selection.of(None, author, since)
+        self._dry_run = arguments.flag("dry_run", dry_run)
+        self._many = self._selection != Selection()
+        if self._many and (self._change or not self._selection.author or not self._selection.since):
+            raise InvalidError("Name one change, or give both `author` and `since`.")
+        self.asked = ("undo", self._change, author, since)
+
+    def recall(self, past: Past) -> UndoResult:
+        # The commit does not name the changes that it took back, so its own stand for them.
+        undone = [history.describe(touch) for touch in past.touches]
+        warning = "This was undone before. `undone` lists what the undoing itself changed."
+        return UndoResult(undone=undone, skipped=[], dry_run=False, warnings=[warning])
+
+    def prepare(self, caller: Caller) -> IndexedStore[Store]:
+        indexed = self._vault(caller)
+        self._store = indexed.store
+        self._touches = (
+            list(self._selection.touches(indexed.store))
+            if self._many
+            else self._one(caller, indexed.store)
+        )
+        return indexed
+
+    def _vault(self, caller: Caller) -> IndexedStore[StandaloneStore]:
+        stores = caller.home.stores()
+        if not stores:
+            raise NotFoundError("There is no vault yet, and so nothing to undo.")
+        if len(stores) == 1:
+            return stores[0]
+        if change := self._change:
+            having = (b for b in stores if b.store.repository.objects.commit_starting(change))
+            return next(having, None) or history.with_history(caller, change)[0]
+        own = Selection(author=caller.author or stores[0].store.person)
+        wanted = self._selection if self._many else own
+        having = (indexed for indexed in stores if next(wanted.touches(indexed.store), None))
+        indexed, *others = list(having) or stores[:1]
+        if others:
+            paths = " and ".join(str(one.store.root) for one in (indexed, *others))
+            raise InvalidError(f"There are such changes in {paths}. Name a commit, or one vault.")
+        return indexed
+
+    def _one(self, caller: Caller, store: StandaloneStore) -> list[Touch]:
+        objects, converter = store.repository.objects, store.converter()
+        if self._change is None:
+            author = caller.author or store.person
+            last = next(Selection(author=author).touches(store), None)
+            if last is None:
+                raise NotFoundError(f"{author} has made no change. Name one from the history.")
+            return log.touches(converter, last.oid, last.commit)
+        if oid := objects.commit_starting(self._change):
+            if found := log.touches(converter, oid, commits.read(objects, oid)):
+                return found
+            raise InvalidError(f"Commit {oid[:12]} changed no memory. Use `git revert` for it.")
+        id = history.with_history(caller, self._change)[1]
+        if last := next(Selection(id).touches(store), None):
+            return [last]
+        raise NotFoundError(f"{id} has no committed change yet. Edit or forget it instead.", id=id)
+
+    def apply(self, indexed: IndexedStore[Store], draft: Draft) -> UndoResult:
+        undone: list[Change] = []
+        skipped: list[Change] = []
+        warnings = []
+        for touch in self._touches:
+            change = history.describe(touch)
+            try:
+                if self._take_back(draft, touch) | self._reopen(draft, touch):
+                    undone.append(change)
+                    draft.describe(f"undo: {change.name}", touch.id)
+            except (ConflictError, InvalidError) as error:
+                # One contested memory must not stop the clean-up after an agent that went wrong.
+                if not self._many:
+                    raise
+                skipped.append(change)
+                warnings.append(f"Skipped: {error.message}")
+        if not undone and not skipped:
+            warnings.append("There was nothing to undo.")
+        if self._dry_run:
+            draft.discard()
+        return UndoResult(undone=undone, skipped=skipped, dry_run=self._dry_run, warnings=warnings)
+
+    def _take_back(self, draft: Draft, touch: Touch) -> bool:
+        """Merge the reverse of one change into the draft. False if that changes nothing."""
+        before, after, current = touch.before, touch.after, draft.find(touch.id)
+        if before == after or (_says(current) == _says(before) and current != after):
+            return False
+        if _says(before) is None:
+            # It was made or brought back. Taking that back forgets it, unless others built on it.
+            if current is None or current.archived:
+                return False
+            if _says(current) != _says(after):
+                raise self._contested(touch, current, [FORGOTTEN])
+            new = edits.retired(current, f"undo of {touch.oid[:12]}")
+        elif _says(after) is None:
+            if _says(current) is not None or before is None:
+                return False  # Someone has brought it back already.
+            new = edits.stamped(_live(current or before))
+        elif current is None or current.archived:
+            return False
+        else:
+            merged = merge(after, current, before)
+            if merged.disputed or merged.version is None:
+                raise self._contested(touch, current, merged.disputed)
+            if merged.version == current:
+                return False
+            new = edits.stamped(merged.version)
+        draft.replace(current, new)
+        return True
+
+    def _reopen(self, draft: Draft, touch: Touch) -> bool:
+        """A change that settled a conflict takes the settlement with it."""
+        missing = {path: data for path, data in touch.closed.items() if draft.read(path) is None}
+        for path, data in missing.items():
+            draft.put(path, data)
+        return bool(missing)
+
+    def _contested(self, touch: Touch, current: Version, disputed: Iterable[str]) -> ConflictError:
+        return ConflictError(
+            f"Change {touch.oid[:12]} cannot be taken back, because later changes to {touch.id} "
+            "build on it. Update the memory, or restore a revision of it.",
+            memory=fields.memory_in(current, self._store.label),
+            fields=list(disputed),
+        )

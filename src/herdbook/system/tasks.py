@@ -1,0 +1,63 @@
+"""Patterns that the async layer needs and anyio leaves to its users."""
+
+import threading
+from collections.abc import AsyncIterator, Callable, Coroutine
+from concurrent.futures import Future
+from contextlib import asynccontextmanager
+from typing import Any, TypeVar
+
+import anyio
+import anyio.to_thread
+
+from herdbook.system import deadline
+
+T = TypeVar("T")
+
+
+@asynccontextmanager
+async def beside(task: Callable[[], Coroutine[Any, Any, None]]) -> AsyncIterator[None]:
+    """Run `task` while the block does. The block's own exception comes out as it is, ungrouped."""
+    failure = None
+    async with anyio.create_task_group() as group:
+        group.start_soon(task)
+        try:
+            yield
+        except anyio.get_cancelled_exc_class():
+            raise
+        except BaseException as error:
+            failure = error
+        group.cancel_scope.cancel()
+    if failure is not None:
+        raise failure
+
+
+async def to_the_end(
+    work: Callable[[], T], limiter: anyio.CapacityLimiter, stop: threading.Event | None = None
+) -> T:
+    """Run `work` in a thread and wait for it, even if cancelled. Leaving sets `stop` first."""
+    outcome: Future[T] = Future()
+    done = anyio.Event()
+
+    # A task of its own, because asyncio's `Task.cancel` breaks through anyio's shields.
+    async def run() -> None:
+        try:
+            outcome.set_result(await anyio.to_thread.run_sync(work, limiter=limiter))
+        except Exception as error:
+            outcome.set_exception(error)
+        done.set()
+
+    async with anyio.create_task_group() as group:
+        group.start_soon(run)
+        try:
+            await done.wait()
+        finally:
+            if stop:
+                stop.set()
+    return outcome.result()
+
+
+async def stoppable(work: Callable[[threading.Event], T]) -> T:
+    """Run `work` in a thread. Cancelling sets its event and waits, so that nothing is left over."""
+    stop = threading.Event()
+    with deadline.within(stop=stop):
+        return await to_the_end(lambda: work(stop), anyio.CapacityLimiter(1), stop)
