@@ -6,7 +6,7 @@ from pathlib import Path
 from herdbook import HerdbookError
 from herdbook.server.catalogue import TOOLS
 
-PROTOCOL = (Path(__file__).parent.parent / "PROTOCOL.md").read_text()
+PROTOCOL = (Path(__file__).parents[2] / "PROTOCOL.md").read_text()
 
 
 def test_the_error_codes():

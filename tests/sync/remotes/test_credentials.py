@@ -4,7 +4,7 @@ import base64
 import json
 
 import pytest
-from remotes.servers import http_server, keygen, program, running_in
+from sync.remotes.servers import http_server, keygen, program, running_in
 
 from herdbook.model.errors import AuthError
 from support import git, note, run_cli

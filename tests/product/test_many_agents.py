@@ -181,7 +181,7 @@ async def test_a_contradiction_shows_everywhere_and_one_call_settles_it(tmp_path
 def test_the_demo_holds_and_leaves_nothing_behind(home, tmp_path, monkeypatch):
     monkeypatch.setenv("TMPDIR", str(tmp_path))
     monkeypatch.setenv("HERDBOOK_VAULT", str(home / "my-vault"))
-    demo = Path(__file__).parents[1] / "examples/demo.py"
+    demo = Path(__file__).parents[2] / "examples/demo.py"
 
     done = subprocess.run([sys.executable, demo], capture_output=True, text=True, timeout=300)
 

@@ -2,7 +2,7 @@ import os
 import shutil
 
 import pytest
-from remotes.servers import Sshd, http_server, program, running_in
+from sync.remotes.servers import Sshd, http_server, program, running_in
 
 from herdbook import open_vault
 from support import git, until

@@ -1,7 +1,7 @@
 """Once memories have a filter, only a person's plain git makes them plain text again."""
 
 import pytest
-from promises.filtering import ROT13, RULE, everything_in, unlock
+from git.filtering import ROT13, RULE, everything_in, unlock
 
 from herdbook import UnsupportedError, open_vault
 from support import body_of, converge, file_of, follow, git, note

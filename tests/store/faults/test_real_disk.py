@@ -8,7 +8,7 @@ from pathlib import Path
 
 import anyio
 import pytest
-from faults.scenes import memory_files, opened, two_memories
+from store.faults.scenes import memory_files, opened, two_memories
 
 from herdbook import HerdbookError
 from support import assert_whole, body_of, note
@@ -22,8 +22,8 @@ def test_writes_say_storage_and_reads_go_on(tmp_path, scene):
     if sys.platform != "linux" or subprocess.run([*inside, "true"]).returncode:
         pytest.skip("this machine does not let a process mount a private tmpfs")
     done = subprocess.run(
-        [*inside, sys.executable, "-m", "faults.test_real_disk", scene, tmp_path],
-        env={**os.environ, "PYTHONPATH": str(Path(__file__).parents[1])},
+        [*inside, sys.executable, "-m", "store.faults.test_real_disk", scene, tmp_path],
+        env={**os.environ, "PYTHONPATH": str(Path(__file__).parents[2])},
         capture_output=True,
         text=True,
         timeout=120,

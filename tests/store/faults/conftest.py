@@ -13,8 +13,8 @@ def sweep(tmp_path):
 
     def run(scene, *faults):
         done = subprocess.run(
-            [sys.executable, "-m", "faults.sweep", tmp_path, scene, *faults],
-            env={**os.environ, "PYTHONPATH": str(Path(__file__).parents[1])},
+            [sys.executable, "-m", "store.faults.sweep", tmp_path, scene, *faults],
+            env={**os.environ, "PYTHONPATH": str(Path(__file__).parents[2])},
             capture_output=True,
             text=True,
             timeout=900,

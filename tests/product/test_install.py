@@ -14,7 +14,7 @@ from mcp import Client, StdioServerParameters
 
 from support import assert_whole, call, git
 
-ROOT = Path(__file__).parents[1]
+ROOT = Path(__file__).parents[2]
 # The dependencies and the build backend are borrowed from this environment, so no index is needed.
 OFFLINE = ["--no-index", "--no-deps", "--no-build-isolation", "--disable-pip-version-check"]
 

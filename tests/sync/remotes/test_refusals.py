@@ -8,7 +8,7 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
-from remotes.servers import program
+from sync.remotes.servers import program
 
 from herdbook.model.errors import (
     AuthError,

@@ -1,6 +1,6 @@
 """Fail a scene at each of its steps in turn, and check the vault after each.
 
-From tests/: python -m faults.sweep FOLDER SCENE FAULT...
+From tests/: python -m store.faults.sweep FOLDER SCENE FAULT...
 A fault is kill, full, read-only or io; `errors` takes the last three in turn, and `trace` prints
 the calls of an undisturbed run.
 """
@@ -15,9 +15,9 @@ import threading
 from pathlib import Path
 
 import anyio
-from faults import scenes
-from faults.injection import ERRORS, aside, inject
-from faults.scenes import memory_files
+from store.faults import scenes
+from store.faults.injection import ERRORS, aside, inject
+from store.faults.scenes import memory_files
 
 from herdbook.model.memory import revision_of
 from support import assert_whole, git, note

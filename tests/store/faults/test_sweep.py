@@ -1,9 +1,9 @@
 """A kill or a failing disk at each step. FAULTS=all tries every fault at every step."""
 
 import pytest
-from faults.injection import ERRORS
-from faults.scenes import SCENES
-from faults.sweep import EXHAUSTIVE
+from store.faults.injection import ERRORS
+from store.faults.scenes import SCENES
+from store.faults.sweep import EXHAUSTIVE
 
 
 @pytest.mark.parametrize("scene", SCENES)

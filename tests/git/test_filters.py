@@ -4,7 +4,7 @@ import os
 import shutil
 
 import pytest
-from promises.filtering import ROT13, RULE, everything_in, unlock
+from git.filtering import ROT13, RULE, everything_in, unlock
 
 from herdbook import UnsupportedError, open_vault
 from support import assert_whole, body_of, converge, file_of, git, note, run_cli

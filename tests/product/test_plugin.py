@@ -16,7 +16,7 @@ from herdbook.model.notes import NotedDecision
 from herdbook.server.catalogue import TOOLS
 from support import code_repository
 
-ROOT = Path(__file__).parents[1]
+ROOT = Path(__file__).parents[2]
 PLUGIN = ROOT / "plugin"
 SKILL = (PLUGIN / "skills/memory/SKILL.md").read_text()
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]

@@ -8,7 +8,7 @@ import types
 
 import anyio
 import pytest
-from faults import scenes
+from store.faults import scenes
 
 from herdbook.store.publish import Publisher
 from support import assert_whole, git, note

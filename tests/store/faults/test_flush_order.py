@@ -4,7 +4,7 @@ import re
 from os.path import dirname
 
 import pytest
-from faults.sweep import is_swap
+from store.faults.sweep import is_swap
 
 # Temporary files, locks, logs and hints: losing any of them loses nothing.
 VOLATILE = re.compile(r"/herdbook/(tmp|shown|spares|sync\.)|/logs\b|\.lock$|/\.git-\w+$")

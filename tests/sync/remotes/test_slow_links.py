@@ -7,7 +7,7 @@ import sys
 from contextlib import closing
 
 import pytest
-from remotes.servers import Link, program, running_in
+from sync.remotes.servers import Link, program, running_in
 
 from herdbook import open_vault
 from herdbook.model.errors import OfflineError, RejectedError

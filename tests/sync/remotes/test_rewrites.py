@@ -13,7 +13,7 @@ from support import assert_whole, body_of, cli_json, converge, git, hook, note, 
 MARKER = "harmless4marker"
 LEAK = f"Sign in with {MARKER}."
 BODY = f"First.\n{LEAK}\nLast."
-MANUAL = Path(__file__).parents[2] / "docs/remotes.md"
+MANUAL = Path(__file__).parents[3] / "docs/remotes.md"
 
 
 def everything_in(remote):

@@ -5,7 +5,7 @@ import shutil
 import socket
 import subprocess
 
-from remotes.servers import program, running_in
+from sync.remotes.servers import program, running_in
 
 from support import HERDBOOK, assert_whole, call, git, mcp_client, note, until
 

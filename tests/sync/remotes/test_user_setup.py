@@ -6,7 +6,7 @@ from contextlib import contextmanager
 import pygit2
 import pytest
 from pygit2.enums import ConfigLevel
-from remotes.servers import program
+from sync.remotes.servers import program
 
 from herdbook import open_vault
 from herdbook.model.errors import StorageError
