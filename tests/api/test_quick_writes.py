@@ -91,7 +91,7 @@ def test_a_flush_that_fails_last_is_waited_for_and_reported(monkeypatch):
 
 async def test_indexing_ahead_neither_waits_for_the_lock_nor_builds_an_index(vault, monkeypatch):
     def indexed():
-        return indexed.index.read(lambda db: queries.count(db, Filter()), sees="cached")
+        return opened.index.read(lambda db: queries.count(db, Filter()), sees="cached")
 
     monkeypatch.setattr(base, "READ_WAIT_S", 0)  # Whoever waits soon reads without the lock.
     monkeypatch.setattr(Runtime, "tend_soon", lambda self: None)
@@ -100,12 +100,12 @@ async def test_indexing_ahead_neither_waits_for_the_lock_nor_builds_an_index(vau
         closing(OpenVaults.configured(vault.path)) as home,
         closing(OpenVaults.configured(vault.path)) as rival,
     ):
-        indexed, stop = home.find(), threading.Event()
+        opened, stop = home.find(), threading.Event()
         with rival.find().store.locked():
-            indexed.tend(stop)
+            opened.tend(stop)
         assert indexed() == 0
-        indexed.tend(stop)
+        opened.tend(stop)
         assert indexed() == 1
-        (indexed.store.state / database.FILE).unlink()
-        indexed.tend(stop)
+        (opened.store.state / database.FILE).unlink()
+        opened.tend(stop)
         assert indexed() == 0

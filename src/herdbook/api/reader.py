@@ -37,6 +37,7 @@ class Reader:
 
     @property
     def path(self) -> Path:
+        """The folder of the standalone vault."""
         return self._runtime.home.root
 
     async def history(
@@ -47,7 +48,10 @@ class Reader:
         since: str | date | None = None,
         limit: int = 20,
     ) -> HistoryResult:
-        """Changes to one memory or to all, newest first. `since` is a time, or an age as `"2h"`."""
+        """The newest `limit` changes to one memory or to all, by one `author` or by any.
+
+        `since` is a time, or an age such as `"2h"`.
+        """
         return await self._runtime.run(history.history, self._caller, id, author, since, limit)
 
     async def diff(self, id: str, old: str | None = None, new: str | None = None) -> Diff:
@@ -89,10 +93,10 @@ class Reader:
         tags: Sequence[str] = (),
         limit: int = 10,
     ) -> SearchResult:
-        """Find memories, best first. Any text is a safe query.
+        """Find up to `limit` memories, best first. Any text is a safe `query`.
 
         `profile` defaults to this project plus global; it may be `"global"`, `"all"` or another
-        project's name. A result has all of `tags`.
+        project's name. A result has the `type`, and all of `tags`.
         """
         wanted = AskedFilter(type, profile, tags)
         found = await self._runtime.run(search.search, self._caller, query, wanted, limit, True)
@@ -110,7 +114,10 @@ class Reader:
         limit: int = 20,
         offset: int = 0,
     ) -> ListResult:
-        """A page of memories without their bodies, filtered as in `search`."""
+        """Memories without their bodies: `limit` of them from `offset`, highest by `sort` first.
+
+        `type`, `profile` and `tags` filter as in `search`.
+        """
         wanted = AskedFilter(type, profile, tags)
         return await self._runtime.run(reads.page, self._caller, wanted, sort, limit, offset)
 

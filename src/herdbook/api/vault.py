@@ -92,7 +92,7 @@ class Vault(Reader):
         project: StrPath | None = None,
         allow_secrets: bool | None = None,
     ) -> "Vault":
-        """A cheap handle on the same vault for another agent or project.
+        """A cheap handle on the same vault for another `author` or `project`, as in `open_vault`.
 
         With `allow_secrets`, its writes and syncs commit text that looks like a credential. That
         is a person's decision: do not give such a handle to a model.
@@ -174,8 +174,9 @@ class Vault(Reader):
 
         With `base_revision`, changes made since that revision are merged in, and a contradiction
         raises `ConflictError`; `strict` raises for any change since. Without it, the base is the
-        current version, and `strict` only warns. `resolve` closes the conflict records with these
-        revisions.
+        current version, and `strict` only warns. `append` adds lines to the body, and `add_tags`
+        and `remove_tags` change single tags; these need no base. `resolve` closes the conflict
+        records with these revisions.
         """
         step = writes.Update(
             id,
@@ -209,7 +210,10 @@ class Vault(Reader):
         resolve: Sequence[str] = (),
         request_id: str | None = None,
     ) -> DeleteResult:
-        """Forget a memory: it moves to the archive. A stale base raises `ConflictError`."""
+        """Forget a memory: it moves to the archive, with the `reason`.
+
+        A stale `base_revision` raises `ConflictError`. `resolve` is as in `update`.
+        """
         step = writes.Delete(id, reason=reason, base_revision=base_revision, resolve=resolve)
         return await self._runtime.change(self._caller, step, request_id)
 
@@ -224,8 +228,8 @@ class Vault(Reader):
     ) -> ResolveResult:
         """Settle a memory's conflicts (all, or those with these `revisions`) by a side or a `body`.
 
-        What was changed since the conflict arose stays. If that is the disputed part itself,
-        `keep="other"` raises `ConflictError`.
+        `keep` names the side. What was changed since the conflict arose stays. If that is the
+        disputed part itself, keeping the other side raises `ConflictError`.
         """
         step = resolution.Resolve(id, keep, body, revisions)
         return await self._runtime.change(self._caller, step, request_id)
@@ -248,7 +252,7 @@ class Vault(Reader):
     async def edit(
         self, id: str, text: str, *, base_revision: str, request_id: str | None = None
     ) -> UpdateResult:
-        """Replace a memory's whole file, merging as `update` does."""
+        """Replace a memory's whole file with `text`, merging from `base_revision` like `update`."""
         step = undo.Rewrite(id, text, base_revision)
         return await self._runtime.change(self._caller, step, request_id)
 
@@ -280,7 +284,8 @@ class Vault(Reader):
 
         `change` is a commit, or a memory's id for its last change; by default it is this author's
         last. If later changes build on it, this raises `ConflictError`. With `author` and `since`,
-        all of that author's changes are taken back, and such ones are skipped.
+        all of that author's changes are taken back, and such ones are skipped. A `dry_run` only
+        tells what would be.
         """
         step = undo.Undo(change, author, since, dry_run)
         return await self._runtime.change(self._caller, step, None if dry_run else request_id)
@@ -304,9 +309,11 @@ class Vault(Reader):
         """Add to a session's file in `.claude-sessions`. Each decision becomes a memory.
 
         `session_id` defaults to `$CLAUDE_CODE_SESSION_ID`, then to one id for this open vault.
-        What the file holds already is not added again.
+        `intent` says what the session sets out to do, and `summary` what it did. `decisions`,
+        `reversals`, `files`, `errors`, `friction`, `open_items` and `tags` add to their sections,
+        and `done_items` ticks open ones. What the file holds already is not added again.
         """
-        # Imported here because sessions are a layer above this one.
+        # Late, since few programs keep sessions.
         from herdbook.operations.session_note import note
 
         given = {
@@ -338,7 +345,8 @@ class Vault(Reader):
         """Commit hand edits, take in upstream's commits and push ours, within `timeout` seconds.
 
         Contradictions become conflict records. If upstream's history was rewritten this raises
-        `DivergedError`, unless `if_diverged` picks a way out.
+        `DivergedError`, unless `if_diverged` picks a way out. Many files deleted by hand raise
+        `NeedsHumanError`, unless `allow_deletes` confirms it.
         """
         return await self._runtime.sync(
             allow_deletes, if_diverged, timeout, self._caller.allow_secrets
@@ -365,7 +373,10 @@ class Vault(Reader):
         )
 
     async def compile(self, *, check: bool = False, budget: int | None = None) -> CompileResult:
-        """Write the project vault into AGENTS.md and its kin. With `check`, only compare."""
+        """Write the project vault into AGENTS.md and its kin, in at most `budget` tokens.
+
+        With `check`, only compare.
+        """
         return await self._runtime.run(compiler.compile, self._caller, check, budget)
 
     async def doctor(
@@ -378,7 +389,12 @@ class Vault(Reader):
         half_life_days: float | None = None,
         request_id: str | None = None,
     ) -> DoctorResult:
-        """Check the receipts. `commands="all"` runs unapproved ones: a person's decision."""
+        """Check the receipts against the checkout.
+
+        `ci` looks only at the checkout, and `base` names the commit against which what fails counts
+        as new. `fix` follows renamed files. `commands` says which command receipts run; `"all"` is
+        a person's decision. `half_life_days` sets how fast a check ages.
+        """
         request = doctor.Request(ci, base, fix, commands, half_life_days, request_id)
         try:
             return await stoppable(partial(doctor.examine, self._caller, request))
