@@ -8,26 +8,34 @@ from herdbook_conformance import data
 
 PROTOCOL = (Path(__file__).parents[2] / "PROTOCOL.md").read_text(encoding="utf-8")
 FENCED = re.findall(r"^ *```(\w+)\n(.*?)^ *```$", PROTOCOL, re.M | re.S)
-SIDES = ("base", "current", "incoming", "result")
 
 
-def merges():
+def outcomes(*sides):
+    """The texts that the case with these sides allows without a contradiction, and with one."""
     cases = data.load("body-merges.json")
-    return [(*(case[side] for side in SIDES), case["contradiction"]) for case in cases]
+    [case] = [c for c in cases if (c["base"], c["current"], c["incoming"]) == sides]
+    return [
+        [one["result"] for one in data.outcomes(case) if one["contradiction"] == disputed]
+        for disputed in (False, True)
+    ]
 
 
 def test_each_row_of_the_merge_table_is_a_case():
     table = PROTOCOL.partition("| Base | Current |")[2].partition("\n\n")[0].splitlines()[2:]
     assert table
     for row in table:
-        *texts, verdict = (cell.strip("`") for cell in row[2:-2].split(" | "))
-        assert (*(text.replace("⏎", "\n") for text in texts), verdict == "yes") in merges()
+        cells = (re.sub(r"^(`{4} |`)|( `{4}|`)$", "", cell) for cell in row[2:-2].split(" | "))
+        *sides, result, contradiction = (cell.replace("⏎", "\n") for cell in cells)
+        merged, disputed = outcomes(*sides)
+        assert merged == ([] if contradiction == "required" else [result])
+        assert bool(disputed) == (contradiction != "forbidden")
 
 
 def test_the_sync_example_is_a_case():
     passage = PROTOCOL.partition("For example, two clones")[2].partition("\n\n")[0]
-    base, current, edit, appended, result = re.findall("`(.*?)`", passage)
-    assert (base, current, f"{edit}\n{appended}", result.replace("⏎", "\n"), True) in merges()
+    base, current, edit, appended, *results = re.findall("`(.*?)`", passage)
+    texts = [result.replace("⏎", "\n") for result in results]
+    assert outcomes(base, current, f"{edit}\n{appended}") == [[], texts]
 
 
 def test_each_sample_file_is_a_case():

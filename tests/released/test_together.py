@@ -1,21 +1,6 @@
 """The release and today's code share one clone and one remote."""
 
-import os
-
-import pytest
-from mcp import Client, StdioServerParameters
-
 from support import body_of, call, converge, git, note
-
-
-@pytest.fixture
-async def old(release, clones):
-    """The release's server, which stays up in the first clone while today's code works there."""
-    program, *args = release.command
-    args += ["mcp", "--vault", str(clones[0].path), "--project", "acme/api", "--no-sync"]
-    server = StdioServerParameters(command=program, args=args, env=dict(os.environ))
-    async with Client(server) as client:
-        yield client
 
 
 async def test_old_and_new_code_take_turns_and_lose_nothing(release, old, clones, remote):

@@ -52,8 +52,18 @@ export const PATCHES = {
   ],
   "merges-by-word": [
     "body.js",
-    "splitSentences(text))",
-    "text.split(/(?<= )/))",
+    "const text = mergeSimple([base, current, incoming]);",
+    'const text = mergeSimple([base, current, incoming]) ?? base.split(" ").map((word, k) => (current.split(" ")[k] === word ? incoming : current).split(" ")[k]).join(" ");',
+  ],
+  "disputes-every-body": [
+    "body.js",
+    "mergeSimple([base, current, incoming]);",
+    "undefined;",
+  ],
+  "joins-all-appends": [
+    "body.js",
+    "mergeSimple([base, current, incoming]);",
+    "incoming.startsWith(base) ? current + incoming.slice(base.length) : undefined;",
   ],
   "drops-conflict-records": [
     "replay.js",

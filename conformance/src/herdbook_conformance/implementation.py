@@ -10,7 +10,7 @@ from typing import Any
 
 from herdbook_conformance.client import DEADLINE_S
 
-PROTOCOL = 1
+PROTOCOL = 1.1
 
 
 class BadInput(Exception):
@@ -24,7 +24,7 @@ class Implementation:
     name: str
     path: Path
     command: list[str]
-    protocol: int = 1
+    protocol: float = PROTOCOL
     levels: list[str] = field(default_factory=list)
     env: dict[str, str] = field(default_factory=dict)
     timeout: float = DEADLINE_S
@@ -62,7 +62,10 @@ def _environment(value: object) -> bool:
 _KEYS: dict[str, tuple[Callable[[Any], object], str]] = {
     "name": (lambda v: isinstance(v, str) and v, 'text, such as "mybook"'),
     "command": (lambda v: _texts(v) and v, 'a list of words, such as ["mybook", "{vault}"]'),
-    "protocol": (lambda v: type(v) is int and v == PROTOCOL, "1, the version of this suite"),
+    "protocol": (
+        lambda v: v is not True and v in (1, PROTOCOL),
+        "1.1, the version of this suite, or 1",
+    ),
     "levels": (_texts, 'a list of levels, such as ["core"]'),
     "env": (_environment, 'a table of texts, such as { VAULT = "{vault}" }'),
     "timeout": (lambda v: type(v) in (int, float) and 0 < v <= 3600, "seconds, at most 3600"),

@@ -15,24 +15,34 @@ from herdbook_conformance.cases.core_support import (
     register,
     unchanged,
 )
-from herdbook_conformance.client import Agent, Json
+from herdbook_conformance.client import Agent, Json, Reply
 from herdbook_conformance.repo import Repo, revision_of
-from herdbook_conformance.verdicts import expect_equal
+from herdbook_conformance.verdicts import expect, expect_equal
 from herdbook_conformance.world import World
 
 _CHANGING = ("memory_write", "memory_update", "memory_delete")
 
 
-def as_memory_merge(entry: Json) -> Json:
-    """A body merge in the shape of a merge of whole memories."""
+def as_memory_merge(entry: Json, outcome: Json) -> Json:
+    """A body merge with one of its outcomes, in the shape of a merge of whole memories."""
     folder = "memories/project"
     sides = ("base", "current", "incoming")
     return {
         **{side: {"folder": folder, "file": file_of(entry[side])} for side in sides},
         "update": {"body": entry["incoming"]},
-        "result": {"folder": folder, "fields": {"body": entry["result"]}},
-        "disputed": ["body"] if entry["contradiction"] else [],
+        "result": {"folder": folder, "fields": {"body": outcome["result"]}},
+        "disputed": ["body"] if outcome["contradiction"] else [],
     }
+
+
+def expect_allowed(entry: Json, body: str, contradiction: bool) -> Json:
+    """The outcome of a body merge, which has to be one that the entry lists."""
+    found = {"result": body, "contradiction": contradiction}
+    allowed = data.outcomes(entry)
+    expect(
+        data.allows(entry, body, contradiction), f"got {found!r:.400}, not one of {allowed!r:.800}"
+    )
+    return found
 
 
 def commit_version(vault: Repo, id: str, version: Json | None) -> None:
@@ -56,31 +66,50 @@ def _format(world: World, entry: Json) -> None:
             expect_like(ada.ok("memory_read", id=id), {"memory": wanted}, "read")
 
 
-def _merge(world: World, entry: Json) -> None:
+def _update(world: World, entry: Json) -> tuple[Repo, str, Reply]:
+    """Commit the base and current, and send the update. One that fails has changed nothing."""
     vault, ada = world.solo()
     id = world.new_id()
     commit_version(vault, id, entry["base"])
     commit_version(vault, id, entry["current"])
-    base, current = (revision_of(entry[side]["file"].encode()) for side in ("base", "current"))
-    arguments = {"id": id, "base_revision": base, **entry["update"]}
+    before, base = vault.state(), revision_of(entry["base"]["file"].encode())
+    reply = ada.call("memory_update", id=id, base_revision=base, **entry["update"])
+    if not reply.ok or entry["incoming"] == entry["base"]:
+        expect_equal(vault.state(), before, "the vault, which was to stay as it was")
+    return vault, id, reply
+
+
+def _expect_merge(vault: Repo, id: str, reply: Reply, entry: Json) -> None:
+    current = revision_of(entry["current"]["file"].encode())
+    conflict = {"code": "conflict", "memory": {"revision": current}}
     if entry["disputed"]:
-        error = refuse(vault, ada, "conflict", "memory_update", **arguments)
-        expect_like(error, {"memory": {"revision": current}}, "error")
-        expect_equal(sorted(error.get("fields", ())), sorted(entry["disputed"]), "error.fields")
-    elif entry["incoming"] == entry["base"] != entry["current"]:
+        expect(not reply.ok, f"the update was to be a conflict: {reply.data!r:.400}")
+        expect_like(reply.error, conflict, "error")
+        expect(str(reply.error.get("message") or "").strip(), "the error has no message")
+        fields = sorted(reply.error.get("fields", ()))
+        expect_equal(fields, sorted(entry["disputed"]), "error.fields")
+    elif not reply.ok and entry["incoming"] == entry["base"] != entry["current"]:
         # The merge keeps the current side, which is not what an update asked for (UPDATE-4).
-        with unchanged(vault):
-            reply = ada.call("memory_update", **arguments)
-        if reply.ok:
-            expect_like(reply.data, {"memory": entry["result"]["fields"], "merged": True}, "update")
-        else:
-            expect_like(reply.error, {"code": "conflict", "memory": {"revision": current}}, "error")
+        expect_like(reply.error, conflict, "error")
     else:
-        result = ada.ok("memory_update", **arguments)
-        wanted = {"memory": entry["result"]["fields"], "merged": base != current}
-        expect_like(result, wanted, "update")
-        expect_stored(vault, result["memory"])
+        expect(reply.ok, f"the update was to merge: {reply.error!r:.400}")
+        wanted = {"memory": entry["result"]["fields"], "merged": entry["base"] != entry["current"]}
+        expect_like(reply.data, wanted, "update")
+        expect_stored(vault, reply.data["memory"])
         expect_file(vault, id, entry["result"])
+
+
+def _merge(world: World, entry: Json) -> None:
+    _expect_merge(*_update(world, entry), entry)
+
+
+def _merge_bodies(world: World, entry: Json) -> None:
+    vault, id, reply = _update(world, as_memory_merge(entry, entry))
+    if reply.ok:
+        outcome = expect_allowed(entry, reply.data["memory"]["body"], False)
+    else:
+        outcome = next((one for one in data.outcomes(entry) if one["contradiction"]), entry)
+    _expect_merge(vault, id, reply, as_memory_merge(entry, outcome))
 
 
 def _call(vault: Repo, ada: Agent, step: Json) -> Json:
@@ -121,7 +150,7 @@ def _script(world: World, entry: Json) -> None:
 for _entry in data.load("format.json"):
     register(_entry, _format)
 for _entry in data.load("body-merges.json"):
-    register(_entry, lambda world, entry: _merge(world, as_memory_merge(entry)))
+    register(_entry, _merge_bodies)
 for _entry in data.load("memory-merges.json"):
     if "update" in _entry:
         register(_entry, _merge)

@@ -10,6 +10,19 @@ def load(name: str) -> list[dict[str, Any]]:
     return cases
 
 
+def outcomes(merge: dict[str, Any]) -> list[dict[str, Any]]:
+    """All that a case of body-merges.json allows."""
+    return [{key: merge[key] for key in ("result", "contradiction")}, *merge.get("also", ())]
+
+
+def allows(merge: dict[str, Any], body: str, contradiction: bool) -> bool:
+    def plain(text: str) -> str:
+        return text.replace("\n", " ") if merge.get("any_wrapping") else text
+
+    allowed = [(plain(one["result"]), one["contradiction"]) for one in outcomes(merge)]
+    return (plain(body), contradiction) in allowed
+
+
 def expand(value: Any) -> Any:
     """Write out the shorthands for long values, and for bytes that are not UTF-8."""
     match value:
