@@ -2,7 +2,7 @@
 export const PATCHES = {
   "ignores-the-base": [
     "writing.js",
-    "const start = merged ? base : current;",
+    "const start = merged ? shown || base : current;",
     "const start = current;",
   ],
   "acknowledges-before-committing": [
