@@ -6,15 +6,8 @@ import os
 import time
 
 from herdbook.hooks import entries
-from herdbook.sessions.folder import (
-    POINTERS,
-    file_name,
-    id_in,
-    label,
-    make_way,
-    short_forms,
-    write_text,
-)
+from herdbook.sessions.folder import POINTERS, file_name, id_in, label, short_forms
+from herdbook.system.bare import make_way, write_text
 
 LOG_BYTES = 1_000_000
 

@@ -3,7 +3,9 @@
 import json
 import os
 
-from herdbook.sessions.folder import checkout, read_text, scalar
+from herdbook.local.finder import checkout
+from herdbook.sessions.folder import scalar
+from herdbook.system.bare import read_text
 
 _GATES = {"deny": "deny", "remind": "remind", "off": "off", "false": "off"}
 

@@ -1,11 +1,10 @@
 """The code checkout that a caller works in, found without running git."""
 
-import os
 from dataclasses import dataclass
 from pathlib import Path
 
+from herdbook.local import finder
 from herdbook.model import layout
-from herdbook.system.files import read_if_present
 
 FOLDER = ".memory"
 
@@ -36,15 +35,6 @@ class Checkout:
 
 def find(start: Path) -> Checkout | None:
     start = start.resolve()
-    for root in (start, *start.parents):
-        git_dir = root / ".git"
-        if git_dir.is_file():
-            git_dir = _pointed_to(git_dir, b"gitdir:") or git_dir
-        if (git_dir / "HEAD").is_file():
-            return Checkout(start, root, git_dir, _pointed_to(git_dir / "commondir") or git_dir)
-    return None
-
-
-def _pointed_to(file: Path, prefix: bytes = b"") -> Path | None:
-    target = (read_if_present(file) or b"").removeprefix(prefix).strip()
-    return (file.parent / os.fsdecode(target)).resolve() if target else None
+    if not (found := finder.checkout(str(start), strict=True)):
+        return None
+    return Checkout(start, *map(Path, (*found, finder.common_git_dir(found[1], strict=True))))

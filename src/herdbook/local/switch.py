@@ -5,7 +5,7 @@ Hooks ask at every tool call, so this imports nothing slow.
 
 import os
 
-from herdbook.sessions.folder import checkout, common_git_dir
+from herdbook.local.finder import checkout, common_git_dir
 
 
 def marker(folder: str) -> str | None:

@@ -13,9 +13,10 @@ from herdbook.model.frontmatter import decode, with_lf
 from herdbook.model.text import counted, one_line
 from herdbook.sessions import parser
 from herdbook.sessions.decisions import standing
-from herdbook.sessions.folder import make_way, session_file
+from herdbook.sessions.folder import session_file
 from herdbook.sessions.lock import locked, write
 from herdbook.sessions.parser import Session
+from herdbook.system.bare import make_way
 from herdbook.system.files import read_if_present
 
 _ENTRY = re.compile(r"[-*+] \[(.*?)\]\(sessions/.*?\.md\)(?::.*)?")

@@ -6,6 +6,9 @@ Hooks run this at every tool call, so it uses `os` and not `pathlib`, which is s
 import os
 import time
 
+from herdbook.local.finder import main_worktree
+from herdbook.system.bare import head, make_folder, read_text, write_text
+
 NAME = ".claude-sessions"
 # A file for each session, which names its session file. It is a hint, checked at every use.
 POINTERS = ".pointers"
@@ -25,79 +28,15 @@ _NOWHERE = "none/"
 _CLOCK_SLACK = 3
 
 
-def read_text(path: str) -> str:
-    """A small file's text, or "" if it cannot be read."""
-    return _head(path, 1 << 20).decode(errors="replace").removeprefix("\ufeff")
-
-
-def write_text(path: str, text: str) -> None:
-    """Replace a small file in one step, so that no reader sees half of it."""
-    parent, name = os.path.split(path)
-    draft = os.path.join(parent, f".{name}.{os.urandom(4).hex()}")
-    with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb") as file:
-        file.write(text.encode(errors="replace"))
-    try:
-        make_way(path)
-        os.replace(draft, path)
-    except OSError:
-        os.unlink(draft)
-        raise
-
-
-def make_way(path: str) -> None:
-    """Move a folder that stands where a file belongs."""
-    if os.path.isdir(path) and not os.path.islink(path):
-        set_aside(path)
-
-
-def make_folder(path: str) -> None:
-    """Create a folder, even where a file stands."""
-    if not os.path.isdir(path):
-        if os.path.isfile(path) or os.path.islink(path):
-            set_aside(path)
-        os.makedirs(path, exist_ok=True)
-
-
-def set_aside(path: str) -> None:
-    """What is in the way is not ours to delete, so it gets a hidden name."""
-    parent, name = os.path.split(path)
-    try:
-        os.rename(path, os.path.join(parent, f".{name}.damaged-{os.urandom(4).hex()}"))
-    except FileNotFoundError:
-        return  # Another session was quicker.
-
-
-def checkout(start: str) -> tuple[str, str] | None:
-    """The root of the worktree that holds `start`, and that worktree's own git folder."""
-    root = os.path.realpath(start)
-    while True:
-        git_dir = os.path.join(root, ".git")
-        git_dir = _pointed_to(git_dir, "gitdir:") or git_dir
-        if os.path.isfile(os.path.join(git_dir, "HEAD")):
-            return root, git_dir
-        if root == os.path.dirname(root):
-            return None
-        root = os.path.dirname(root)
-
-
-def common_git_dir(git_dir: str) -> str:
-    """The git folder that all of a repository's worktrees share."""
-    return _pointed_to(os.path.join(git_dir, "commondir")) or git_dir
-
-
 def locate(start: str) -> str:
     """The folder in the main worktree; outside a repository, in `start`. It may not exist."""
-    root, git_dir = checkout(start) or (os.path.realpath(start), None)
-    if git_dir and (common := _pointed_to(os.path.join(git_dir, "commondir"))):
-        # A bare repository has no main worktree, so it holds the folder itself.
-        root = os.path.dirname(common) if os.path.basename(common) == ".git" else common
-    return os.path.join(root, NAME)
+    return os.path.join(main_worktree(start), NAME)
 
 
 def ensure(path: str) -> None:
     """Create what is missing of the folder. It ignores itself, so no file of the user's changes."""
     ignore = os.path.join(path, ".gitignore")
-    if not _head(ignore, 64).strip(b"\0"):
+    if not head(ignore, 64).strip(b"\0"):
         os.makedirs(path, exist_ok=True)
         write_text(ignore, "*\n")
     for name in ("sessions", "raw", ".active", ".opt-out", POINTERS):
@@ -242,10 +181,10 @@ def _changed(path: str, inside: int | None = None) -> float:
 
 def _id_of(path: str, clue: str = "") -> str | None:
     """A session file's id. One that lacks `clue` is not parsed."""
-    head = _head(path, _FRONTMATTER_BYTES)
-    if clue.encode() not in head:
+    start = head(path, _FRONTMATTER_BYTES)
+    if clue.encode() not in start:
         return None
-    lines = head.decode(errors="replace").removeprefix("\ufeff").lstrip().splitlines()
+    lines = start.decode(errors="replace").removeprefix("\ufeff").lstrip().splitlines()
     if not lines or lines[0].rstrip() != "---":
         return None
     for line in lines[1:]:
@@ -260,21 +199,3 @@ def _id_of(path: str, clue: str = "") -> str | None:
 def scalar(value: str) -> str:
     """A one-word YAML value without its quotes and comment. A YAML parser is slow to import."""
     return value.partition("#")[0].strip().strip("\"'")
-
-
-def _head(path: str, size: int) -> bytes:
-    try:
-        descriptor = os.open(path, os.O_RDONLY | os.O_NONBLOCK)
-        try:
-            return os.read(descriptor, size)
-        finally:
-            os.close(descriptor)
-    except (OSError, ValueError):  # A damaged pointer may put a NUL in the path.
-        return b""
-
-
-def _pointed_to(file: str, prefix: str = "") -> str | None:
-    target = os.fsdecode(_head(file, 8192)).removeprefix(prefix).strip()
-    if not target or "\0" in target:
-        return None
-    return os.path.realpath(os.path.join(os.path.dirname(file), target))

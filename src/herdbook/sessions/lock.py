@@ -5,7 +5,7 @@ from contextlib import AbstractContextManager
 from functools import cache
 from pathlib import Path
 
-from herdbook.sessions.folder import make_folder, make_way
+from herdbook.system.bare import make_folder, make_way
 from herdbook.system.files import replace
 from herdbook.system.lock import Lock
 

@@ -4,8 +4,9 @@ import json
 import os
 import time
 
+from herdbook.local.finder import branch
 from herdbook.sessions import folder as folders
-from herdbook.sessions.folder import checkout, is_opted_out, read_text, write_text
+from herdbook.system.bare import make_way, read_text, write_text
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -26,7 +27,7 @@ def touch(folder: str, sid: str, cwd: str) -> None:
 
 
 def remove(folder: str, sid: str) -> None:
-    folders.make_way(path := _path(folder, sid))
+    make_way(path := _path(folder, sid))
     if os.path.lexists(path):
         os.unlink(path)
 
@@ -42,7 +43,7 @@ def live(folder: str) -> "list[dict[str, Any]]":
         sid, path = folders.id_in(name), os.path.join(folder, ".active", name)
         try:
             seen = os.stat(path).st_mtime
-            if time.time() - seen > STALE_SECONDS or is_opted_out(folder, sid):
+            if time.time() - seen > STALE_SECONDS or folders.is_opted_out(folder, sid):
                 continue
             marker = json.loads(read_text(path))
             place = {key: str(marker[key]) for key in ("branch", "cwd")}
@@ -50,14 +51,6 @@ def live(folder: str) -> "list[dict[str, Any]]":
             continue  # It has just ended, or the file is another tool's.
         found.append({"session_id": sid, **place, "seen": seen})
     return sorted(found, key=lambda marker: -marker["seen"])
-
-
-def branch(cwd: str) -> str:
-    """The branch that is checked out at `cwd`, or "" if there is none."""
-    found = checkout(cwd)
-    head = read_text(os.path.join(found[1], "HEAD")) if found else ""
-    name = head.partition("ref: refs/heads/")[2].strip()
-    return "" if name == ".invalid" else name  # What HEAD says in a reftable repository.
 
 
 def _path(folder: str, sid: str) -> str:

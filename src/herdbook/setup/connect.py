@@ -7,11 +7,11 @@ import msgspec
 
 from herdbook.local import settings
 from herdbook.model.errors import InvalidError
-from herdbook.sessions.folder import set_aside
 from herdbook.setup import claude, documents
 from herdbook.setup.clients import NAME, Client, Launch
 from herdbook.setup.documents import Document, Origin
 from herdbook.system import files
+from herdbook.system.bare import set_aside
 
 
 class Outcome(msgspec.Struct, omit_defaults=True):
