@@ -70,6 +70,12 @@ EITHER_WAY = {
         "## Tasks⏎- a⏎- b⏎- c",
     ),
     "an item takes its list's new marker": ("- a⏎- b", "* a⏎* b", "- a⏎- b⏎- c", "* a⏎* b⏎* c"),
+    "one append begins the other": (
+        "Log",
+        "Log⏎build is red",
+        "Log⏎build is red⏎deploy done.",
+        "Log⏎build is red⏎deploy done.",
+    ),
     "two ticks": ("- [ ] a⏎- [ ] b", "- [x] a⏎- [ ] b", "- [ ] a⏎- [x] b", "- [x] a⏎- [x] b"),
     "a short name ends a sentence": (
         "We use Rust. Ask Bo.",
@@ -205,6 +211,10 @@ def test_current_keeps_a_contradiction(case):
     base, one, other = CONTRADICTIONS[case]
     assert merged(base, one, other) == (one, True)
     assert merged(base, other, one) == (other, True)
+
+
+def test_a_line_added_beside_a_rewrite_that_has_it_too_never_stands_twice():
+    assert merged("wd⏎we", "aa⏎we⏎Wh", "aa⏎Wg⏎Wh⏎wi")[0].count("Wh") == 1
 
 
 PIECES = [

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import groupby
 
-from herdbook.model.body.matching import BASE, INCOMING, SIDES, Part, home_of, likeness, other_than
+from herdbook.model.body.matching import BASE, SIDES, Part, home_of, likeness, other_than
 from herdbook.model.body.tree import Node, has_stop, words_of
 
 LOOKS_EDITED = 0.5
@@ -193,8 +193,11 @@ def doubled(fresh: Fresh) -> Iterator[Part]:
         alone = (node for node in nodes if not node.part.nodes[other_than(side)])
         names.append({(node.key, home_of(node).part): node for node in alone})
     for name in names[0].keys() & names[1].keys():
-        if len((node := names[INCOMING - 1][name]).words) >= 3:
-            yield node.part
+        ours, theirs = (found[name] for found in names)
+        # A word or two may well head both sides' additions.
+        amid_rewrite = any(node.previous and node.previous.guessed for node in (ours, theirs))
+        if len(theirs.words) >= 3 or (theirs.words and amid_rewrite):
+            yield theirs.part
 
 
 def is_still_itself(home: Part, side: int) -> bool:

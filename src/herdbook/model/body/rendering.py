@@ -113,7 +113,8 @@ class Writer:
         kind = part.any.kind
         nodes = part.nodes if parent not in self._plan.pinned else self._versions(part)
         beside = [node if node and _stands_after(node, last, parent) else None for node in nodes]
-        lead = _changed(*map(lead_of, beside))
+        rewritten = [node for node in beside if node and node.guessed and not beside[BASE]]
+        lead = lead_of(rewritten[0]) if rewritten else _changed(*map(lead_of, beside))
         if lead is None:
             own = _changed(*map(lead_of, nodes))
             others = (node.following for node in (*nodes, *(last.nodes if last else ())) if node)

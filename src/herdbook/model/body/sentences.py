@@ -71,8 +71,8 @@ def cut(texts: Sequence[str], trees: Sequence[Node], budget: Budget) -> None:
     wrapped = any("\n" in node.head for nodes in found for node in nodes)
     pairs = [set(_PAIRS.findall(text)) if wrapped else set() for text in texts]
     base, *sides = ([node.head.split("\n") for node in nodes] for nodes in found)
-    # A paragraph's last line that neither side touched is finished, whatever they add below it.
-    finished = frozenset(lines[-1].strip() for lines in base).intersection(
+    # A paragraph's last line that both sides have is finished, whatever one adds below it.
+    finished = frozenset(lines[-1].strip() for lines in chain(base, *sides)).intersection(
         *({line.strip() for lines in side for line in lines} for side in sides)
     )
     verdicts: dict[tuple[str, str], _Cut] = {}
