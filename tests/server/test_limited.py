@@ -11,7 +11,8 @@ from mcp import Client, MCPError
 from herdbook import Vault, open_vault
 from herdbook.api.runtime import Runtime
 from herdbook.local import settings, switch
-from herdbook.server import context, glance
+from herdbook.operations import glance
+from herdbook.server import context
 from herdbook.server.app import build_server
 from herdbook.server.catalogue import TOOLS
 from herdbook.server.lifetime import holding_vault

@@ -1,28 +1,80 @@
-"""Finding what could go, and forgetting many memories at once. These serve the command line."""
+"""What the command line, the server and the dashboard need of a vault, and `Vault` lacks.
 
+None of it is public. Every write command and the server load this module, so a job imports late
+whatever `Vault` has not loaded already.
+"""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import anyio.to_thread
 from msgspec.structs import replace
 
 from herdbook.api.vault import Vault
-from herdbook.model.errors import HerdbookError
+from herdbook.local import checkout
+from herdbook.model import receipt
+from herdbook.model.errors import HerdbookError, InvalidError
+from herdbook.model.memory import Memory
+from herdbook.model.results import SearchResult, Source, UpdateResult
 from herdbook.model.text import counted
-from herdbook.operations import requests, tidy
-from herdbook.operations.forget import AllListed, Forgotten, Selection
+from herdbook.operations import requests, search, undo
+from herdbook.operations.collection import AskedFilter
+from herdbook.operations.senders import Attempt as Attempt
+from herdbook.operations.senders import Implied as Implied
+from herdbook.operations.senders import Sender as Sender
+from herdbook.receipts import approvals
+from herdbook.search.semantic import loader
+from herdbook.system.files import storage_errors
+from herdbook.system.tasks import stoppable
+
+if TYPE_CHECKING:
+    from herdbook.analytics.report import Report
+    from herdbook.interop.importer import ImportResult as ImportResult
+    from herdbook.operations.forget import Forgotten
+    from herdbook.operations.glance import Glance, Served
+    from herdbook.operations.tidy import Finding as Finding
+    from herdbook.operations.tidy import Findings
 
 
-async def findings(vault: Vault, profile: str | None) -> tidy.Findings:
-    return await vault._runtime.run(tidy.tidy, vault._caller, profile)
+async def may_sync(vault: Vault) -> bool:
+    """Whether there is a remote or a mapped vault. `Vault.status` would look at every file."""
+    return await vault._runtime.run(vault._runtime.may_sync)
+
+
+def search_advice() -> str | None:
+    """Whoever has installed the extra expects it to work."""
+    if loader.is_unused():
+        return "This search used keywords only: `herdbook semantic on` fetches a model."
+    return None
+
+
+async def findings(vault: Vault, profile: str | None) -> "Findings":
+    """The memories that could be forgotten."""
+    from herdbook.operations.tidy import tidy
+
+    return await vault._runtime.run(tidy, vault._caller, profile)
 
 
 async def forget(
     vault: Vault,
-    selection: Selection,
-    reason: str | None,
     *,
+    type: str | None = None,
+    profile: str | None = None,
+    tags: Sequence[str] = (),
+    by: str | None = None,
+    before: str | None = None,
+    expired: bool = False,
+    reason: str | None,
     dry_run: bool,
-    request_id: str | None = None,
-) -> Forgotten:
+    request_id: str | None,
+) -> "Forgotten":
     """One commit for each vault. A memory that changed since it was listed stops its vault's."""
+    from herdbook.operations.forget import AllListed, Forgotten, Selection
+
     runtime, caller = vault._runtime, vault._caller
+    selection = Selection(AskedFilter(type, profile, tags), by, before, expired)
     listed = await runtime.run(selection.among, caller)
     result = Forgotten(memories=[], dry_run=dry_run, warnings=listed.warnings)
     steps = [AllListed(indexed, memories, selection, reason) for indexed, memories in listed.each]
@@ -38,7 +90,7 @@ async def forget(
                 done = counted(len(result.memories), "memory", "memories")
                 message = f"Forgot {done}, but none in {indexed.store.root}: {error.message}"
                 forgotten = [memory.id for memory in result.memories]
-                raise type(error)(message, **error.details, forgotten=forgotten) from error
+                raise error.__class__(message, **error.details, forgotten=forgotten) from error
             memories = last.memories
             result = replace(
                 result,
@@ -48,3 +100,154 @@ async def forget(
             )
         result.memories.extend(memories)
     return result
+
+
+async def was_edited(vault: Vault, source: Source, request_id: str | None) -> bool:
+    """Whether `save_edit` has had this request already, so that no editor need open."""
+    if (call := requests.request(request_id, _edit_of(source))) is None:
+        return False
+    return bool(await vault._runtime.run(lambda: requests.earlier(vault._caller.stores(), call)))
+
+
+async def save_edit(
+    vault: Vault, source: Source, text: str, request_id: str | None
+) -> UpdateResult:
+    """As `Vault.edit`, for a text that was typed in an editor and is no part of the request."""
+    step = undo.Rewrite(source.id, text, source.revision)
+    step.asked = _edit_of(source)
+    return await vault._runtime.change(vault._caller, step, request_id)
+
+
+def _edit_of(source: Source) -> tuple[str, str]:
+    return "edit", source.id
+
+
+async def import_(
+    vault: Vault,
+    source: str,
+    path: str | None,
+    *,
+    pinned: bool,
+    dry_run: bool,
+    request_id: str | None,
+    track: Callable[[list[Any]], Iterable[Any]],
+    before_saving: Callable[[], None],
+) -> tuple["ImportResult", bool]:
+    """The result, and whether a project vault was converted in place.
+
+    `pinned` says that the user named the project. `track` wraps the items as they are read.
+    """
+    from herdbook.interop import importer, items
+
+    request = items.Request(vault._caller, Path(path) if path else None, pinned)
+    plan = await stoppable(partial(importer.prepare, source, request, track))
+    if dry_run:
+        result = plan.result(dry_run=True)
+    else:
+        if plan.new:
+            before_saving()
+        call = requests.request(request_id, "import", source, path)
+        work = partial(importer.commit, plan)
+        result = await vault._runtime.write(
+            partial(requests.once, vault._caller, call, importer.ImportResult, work)
+        )
+    return result, plan.in_place is not None
+
+
+async def export(vault: Vault) -> tuple[dict[str, Any], list[str]]:
+    """Every memory, live or forgotten; and the faults of the files left out."""
+    from herdbook.interop import dump
+
+    return await vault._runtime.run(dump.export, vault._caller)
+
+
+def approver() -> Callable[[str], None]:
+    """A function that lets a command receipt run in the working directory's checkout."""
+    if (place := checkout.find(Path())) is None:
+        raise InvalidError("Commands are approved for a checkout. Run this in one.")
+    return partial(_approve, place)
+
+
+def approve_typed(project: str | None, evidence: Iterable[str]) -> None:
+    """A person who types a command receipt at a terminal has approved it."""
+    folder = Path(project or ".")
+    place = checkout.find(folder) if folder.is_dir() else None
+    for typed in [receipt.parse(text.strip()) for text in evidence if text.strip()]:
+        if place and typed.kind == "command":
+            _approve(place, typed.command)
+
+
+def _approve(place: checkout.Checkout, command: str) -> None:
+    with storage_errors():
+        approvals.approve(place, command)
+
+
+def sent_by(vault: Vault, sender: Sender, author: str | None) -> Vault:
+    """A view for a front that knows more of its caller than a name."""
+    view = vault.view(author=author)
+    view._caller.sender = sender
+    return view
+
+
+async def is_small(served: "Served") -> bool:
+    """Whether a handshake can wait for the whole briefing, however slow the machine."""
+    from herdbook.operations import glance
+
+    return await anyio.to_thread.run_sync(glance.is_small, served)
+
+
+async def rough_briefing(served: "Served", budget: int) -> "Glance | None":
+    """For a large vault, a briefing made without a scan for hand edits."""
+    from herdbook.operations import glance
+
+    return await anyio.to_thread.run_sync(glance.briefing, served, budget)
+
+
+class Overview:
+    """What the dashboard shows of the vaults and the sessions. Looking counts as no read."""
+
+    def __init__(self, vault: Vault) -> None:
+        from herdbook.sessions.folder import locate
+
+        self._run, self._of = vault._runtime.run, (vault._caller, locate(vault._folder or "."))
+
+    async def whole(self) -> dict[str, Any]:
+        from herdbook.operations import overview
+
+        return await self._run(overview.overview, *self._of, overview.WHOLE)
+
+    async def if_changed(self, mark: str | None = None) -> dict[str, Any] | None:
+        """With only the start of each body. None if nothing has changed since `mark`."""
+        from herdbook.operations import overview
+
+        if mark and mark == await self._run(overview.mark, *self._of):
+            return None
+        return await self._run(overview.overview, *self._of, overview.EXCERPT)
+
+
+async def look_up(vault: Vault, id: str) -> Memory:
+    """The current version, even of a memory that was forgotten. This counts as no read."""
+    from herdbook.operations import overview
+
+    return await vault._runtime.run(overview.memory, vault._caller, id)
+
+
+async def look_for(vault: Vault, query: str, limit: int) -> SearchResult:
+    """A search of every profile, whose hits do not count as found."""
+    everywhere = AskedFilter(profile="all")
+    return await vault._runtime.run(search.search, vault._caller, query, everywhere, limit)
+
+
+async def choices(
+    vault: Vault, id: str, base_revision: str, given: Mapping[str, object]
+) -> dict[str, Any]:
+    """The two ways to settle an edit that contradicts the current version."""
+    from herdbook.operations import overview
+
+    return await vault._runtime.run(overview.choices, vault._caller, id, base_revision, given)
+
+
+async def analytics(vault: Vault) -> "Report":
+    from herdbook.analytics.collector import collect
+
+    return await vault._runtime.run(collect, vault._caller, vault._folder)

@@ -171,6 +171,9 @@ class Runtime:
                 raise failure
             return status.after_sync(reports)
 
+    def may_sync(self) -> bool:
+        return len(self.home.all()) > 1 or any(map(syncer.origin, self._stores()))
+
     def _stores(self) -> list[StandaloneStore]:
         return [indexed.store for indexed in self.home.stores()]
 

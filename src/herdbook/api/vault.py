@@ -38,7 +38,6 @@ from herdbook.operations import (
     writes,
 )
 from herdbook.operations.caller import Caller, is_profile_name
-from herdbook.operations.senders import Sender
 from herdbook.system.tasks import stoppable
 
 StrPath: TypeAlias = str | os.PathLike[str]
@@ -99,12 +98,6 @@ class Vault(Reader):
         """
         caller = self._caller.derive(author, project, allow_secrets)
         return Vault(self._runtime, caller, _folder(project) or self._folder)
-
-    def _sent_by(self, sender: Sender, author: str | None) -> "Vault":
-        """A view for a front that knows more of its caller than a name."""
-        view = self.view(author=author)
-        view._caller.sender = sender
-        return view
 
     async def write(
         self,

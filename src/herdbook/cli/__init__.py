@@ -1,1 +1,1 @@
-"""The command line. `app` has the table of commands, and `running` what they share."""
+"""The command line. `app` has the table of commands, and `runner` what they share."""

@@ -4,18 +4,14 @@ import signal
 import sys
 import time
 from collections.abc import Awaitable, Callable, Iterable
-from contextlib import closing
 from dataclasses import dataclass
 from functools import wraps
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 import anyio
-import anyio.to_thread
 import click
 from msgspec.structs import replace
 
-import herdbook
 from herdbook.cli import output
 from herdbook.cli.invocation import (
     Invocation,
@@ -36,8 +32,6 @@ if TYPE_CHECKING:
     from herdbook.api.vault import Vault
 
 SYNC_TIMEOUT_S = 10
-
-
 _TERMINAL_EVERY_S = 0.1
 _LOG_EVERY_S = 2.0
 
@@ -94,7 +88,9 @@ def writes_as_person(handler: WriteHandler) -> Callable[..., None]:
     @wraps(handler)
     async def write_then_sync(call: Invocation, vault: "Vault", /, **options: Any) -> None:
         if options.get("evidence") and sys.stdin and sys.stdin.isatty():
-            _approve_typed(call, options["evidence"])
+            from herdbook.api.internal import approve_typed
+
+            approve_typed(call.project, options["evidence"])
         change = await handler(call, vault, **options)
         result = change.result
         _announce(call, change)
@@ -111,23 +107,10 @@ def writes_as_person(handler: WriteHandler) -> Callable[..., None]:
     return no_sync_option(allow_secrets_option(request_id_option(with_vault(write_then_sync))))
 
 
-def _approve_typed(call: Invocation, evidence: Iterable[str]) -> None:
-    """A person who types a command receipt at a terminal has approved it."""
-    from herdbook.local import checkout
-    from herdbook.model import receipt
-    from herdbook.receipts import approvals
-    from herdbook.system.files import storage_errors
-
-    folder = Path(call.project or ".")
-    place = checkout.find(folder) if folder.is_dir() else None
-    for typed in [receipt.parse(text.strip()) for text in evidence if text.strip()]:
-        if place and typed.kind == "command":
-            with storage_errors():
-                approvals.approve(place, typed.command)
-
-
 async def _run(call: Invocation, work: Callable[["Vault"], Awaitable[None]]) -> bool:
     """False if a signal cut the work short."""
+    from herdbook.api.vault import open_vault  # Late: help can do without it.
+
     finished, failure = False, None
     # asyncio's own answer to Ctrl-C would abandon a publish, or leave git running, in its thread.
     with anyio.open_signal_receiver(signal.SIGINT, signal.SIGTERM) as signals:
@@ -139,7 +122,7 @@ async def _run(call: Invocation, work: Callable[["Vault"], Awaitable[None]]) -> 
 
             group.start_soon(watch)
             try:
-                async with herdbook.open_vault(
+                async with open_vault(
                     call.vault, author=call.author, project=call.project, sync=False
                 ) as vault:
                     with progress.sent_to(None if call.json else Waiting()):
@@ -155,11 +138,13 @@ async def _run(call: Invocation, work: Callable[["Vault"], Awaitable[None]]) -> 
 
 async def synced(call: Invocation, vault: "Vault", result: ChangeResult) -> ChangeResult:
     """The result as it stands after one try at syncing."""
+    from herdbook.api.internal import may_sync
+
     # What it says of an earlier sync's failure is about to be out of date.
     earlier = result.sync_error
     warnings = [text for text in result.warnings if not (earlier and earlier.message in text)]
     try:
-        if not await anyio.to_thread.run_sync(_may_sync, call.vault):
+        if not await may_sync(vault):
             return result
         # The flag was for this write, not for whatever hand edits are waiting.
         done = await vault.view(allow_secrets=False).sync(timeout=SYNC_TIMEOUT_S)
@@ -181,16 +166,6 @@ async def synced(call: Invocation, vault: "Vault", result: ChangeResult) -> Chan
         open_ = counted(len(done.conflicts), "open conflict")
         warnings.append(f"The vault has {open_}. `{call.command('conflicts')}` shows both sides.")
     return replace(result, warnings=warnings, unpushed=None, sync_error=None)
-
-
-def _may_sync(path: str | None) -> bool:
-    """Whether there is a remote or a mapped vault. `Vault.status` would look at every file."""
-    from herdbook.operations.open_vaults import OpenVaults
-    from herdbook.sync.syncer import origin
-    from herdbook.system.files import storage_errors
-
-    with storage_errors(), closing(OpenVaults.configured(path)) as home:
-        return len(home.all()) > 1 or any(origin(indexed.store) for indexed in home.stores())
 
 
 async def _unpushed(vault: "Vault") -> int | None:

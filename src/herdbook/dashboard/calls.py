@@ -2,14 +2,12 @@
 
 import inspect
 from collections.abc import Awaitable, Callable
+from functools import partial
 from typing import Any
 
-from herdbook.analytics.collector import collect
+from herdbook.api import internal
 from herdbook.api.vault import Vault
 from herdbook.model.errors import InvalidError
-from herdbook.operations import overview, search
-from herdbook.operations.collection import AskedFilter
-from herdbook.sessions import folder as session_folder
 
 _MOST_HITS = 200
 _SAVED_CHANGES = 100
@@ -17,13 +15,12 @@ _SAVED_CHANGES = 100
 
 class Calls:
     def __init__(self, vault: Vault) -> None:
-        self._vault, self._caller, self._run = vault, vault._caller, vault._runtime.run
-        self._sessions = session_folder.locate(vault._folder or ".")
+        self._vault, self._overview = vault, internal.Overview(vault)
         self._table: dict[str, Callable[..., Awaitable[object]]] = {
-            "overview": self._overview,
-            "memory": self._memory,
+            "overview": self._overview.if_changed,
+            "memory": partial(internal.look_up, vault),
             "search": self._search,
-            "analytics": self._analytics,
+            "analytics": partial(internal.analytics, vault),
             "history": vault.history,
             "diff": vault.diff,
             "write": vault.write,
@@ -47,30 +44,19 @@ class Calls:
             raise InvalidError("Give `base_revision`, so that no other agent's change is lost.")
         return await call(**given)
 
-    async def everything(self) -> overview.Data:
+    async def everything(self) -> dict[str, Any]:
         """For a page that has no server."""
-        data = await self._run(overview.overview, self._caller, self._sessions, overview.WHOLE)
-        history = await self._vault.history(limit=_SAVED_CHANGES)
-        return {"overview": data, "history": history, "analytics": await self._analytics()}
-
-    async def _overview(self, mark: str | None = None) -> object:
-        """None if nothing has changed since `mark`."""
-        if mark and mark == await self._run(overview.mark, self._caller, self._sessions):
-            return None
-        return await self._run(overview.overview, self._caller, self._sessions, overview.EXCERPT)
-
-    async def _memory(self, id: str) -> object:
-        return await self._run(overview.memory, self._caller, id)
+        return {
+            "overview": await self._overview.whole(),
+            "history": await self._vault.history(limit=_SAVED_CHANGES),
+            "analytics": await internal.analytics(self._vault),
+        }
 
     async def _choices(self, id: str, base_revision: str, **given: object) -> object:
-        return await self._run(overview.choices, self._caller, id, base_revision, given)
+        return await internal.choices(self._vault, id, base_revision, given)
 
     async def _search(self, query: str) -> object:
-        everywhere = AskedFilter(profile="all")
-        return await self._run(search.search, self._caller, query, everywhere, _MOST_HITS)
-
-    async def _analytics(self) -> object:
-        return await self._run(collect, self._caller, self._vault._folder)
+        return await internal.look_for(self._vault, query, _MOST_HITS)
 
     # These two take no arguments: what those allow is for a person at a terminal to decide.
     async def _sync(self) -> object:

@@ -1,4 +1,4 @@
-"""What the page shows of the vaults. Looking counts as no read, and changes nothing."""
+"""What the dashboard shows of the vaults. Looking counts as no read, and changes nothing."""
 
 import os
 from collections.abc import Mapping
@@ -28,8 +28,6 @@ Data = dict[str, Any]
 
 # Characters of a body: enough for a card, and more than any body has.
 EXCERPT, WHOLE = 240, 2**30
-
-
 _MOST_REPLAYED = 2000
 
 

@@ -12,6 +12,7 @@ from mcp import MCPError
 from mcp.server import CallNext, HandlerResult, Server, ServerRequestContext
 from mcp_types import CallToolResult
 
+from herdbook.api import internal
 from herdbook.model.errors import InvalidError
 from herdbook.model.memory import MAX_NAME
 from herdbook.model.text import one_line
@@ -65,7 +66,8 @@ class Dispatcher:
             revisions = Revisions() if self._shared else self._revisions
             connection = session if self._shared else ""
             client = Client(arguments, arrived, revisions, self._resends, self._shared, connection)
-            call = Call((await self._holder.vault())._sent_by(client, author), arguments, client)
+            vault = internal.sent_by(await self._holder.vault(), client, author)
+            call = Call(vault, arguments, client)
             # A transfer or a check of every receipt takes as long as it makes progress.
             waited = (time.monotonic_ns() - arrived) / 1e9
             with deadline.within(math.inf if tool.open_world else deadline.CALL_S - waited):

@@ -6,9 +6,10 @@ import time
 import anyio
 import anyio.to_thread
 
+from herdbook.api import internal
 from herdbook.local import settings
 from herdbook.model.text import one_line, utf16_length
-from herdbook.server import glance, replies
+from herdbook.server import replies
 from herdbook.server.holder import Holder
 from herdbook.server.options import Options
 
@@ -53,7 +54,7 @@ async def instructions(
             budget = await anyio.to_thread.run_sync(settings.briefing_room, room)
             rough = None
             if options and effort < math.inf:
-                rough = await anyio.to_thread.run_sync(glance.briefing, options, budget)
+                rough = await internal.rough_briefing(options, budget)
                 briefing = rough.text if rough else briefing
             if not (rough and rough.scan_is_hopeless):
                 briefing = await vault.briefing(budget=budget)

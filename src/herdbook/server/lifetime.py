@@ -6,10 +6,9 @@ from contextlib import AbstractAsyncContextManager
 from functools import partial
 
 import anyio
-import anyio.to_thread
 
+from herdbook.api import internal
 from herdbook.api.vault import open_vault
-from herdbook.server import glance
 from herdbook.server.app import build_server
 from herdbook.server.holder import Holder, holding
 from herdbook.server.options import Options
@@ -47,8 +46,7 @@ async def serve_stdio(options: Options) -> None:
         async with beside(stop_on_signal):
             with everything:
                 async with holding_vault(options) as holder:
-                    small = await anyio.to_thread.run_sync(glance.is_small, options)
-                    effort = math.inf if small else _BRIEFING_EFFORT_S
+                    effort = math.inf if await internal.is_small(options) else _BRIEFING_EFFORT_S
                     server = build_server(holder, options, effort=effort)
                     with serving:
                         async with stdio_streams() as (requests, replies):

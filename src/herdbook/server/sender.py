@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Any
 
+from herdbook.api.internal import Attempt, Implied, Sender
 from herdbook.model.fields import Version
-from herdbook.operations.senders import Attempt, Implied, Sender
 from herdbook.server.revisions import Revisions, edits_stand, pieces
 
 _MOST_UPDATES = 4096

@@ -26,16 +26,11 @@ from herdbook.cli.invocation import Invocation, common_options
 @click.pass_context
 def analytics(ctx: click.Context, form: str, folder: str | None) -> None:
     """Show how sessions go, what they cost, and how the vault is used."""
-    from contextlib import closing
-
-    from herdbook.analytics.collector import collect
+    from herdbook.api import internal_blocking
     from herdbook.cli import analytics_outline, analytics_views
-    from herdbook.operations.caller import Caller
-    from herdbook.operations.open_vaults import OpenVaults
 
     call = Invocation.of(ctx)
     call.json |= form == "json"
-    with closing(OpenVaults.configured(call.vault)) as home:
-        report = collect(Caller.at(home, None, folder), folder)
+    report = internal_blocking.analytics(call.vault, folder)
     draw = analytics_views.markdown if form == "markdown" else analytics_views.terminal
     call.show(report, draw(report, analytics_outline.sections(report)))

@@ -3,7 +3,6 @@
 import os
 import sys
 from collections.abc import Iterator, Mapping
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 import anyio
@@ -132,10 +131,8 @@ def _stats(result: Stats) -> Iterator[Line]:
 @click.pass_context
 def approve(ctx: click.Context) -> None:
     """Decide which command receipts may run on this machine."""
-    from herdbook import open_vault
-    from herdbook.local import checkout
-    from herdbook.receipts import approvals
-    from herdbook.system.files import storage_errors
+    from herdbook.api import internal
+    from herdbook.api.vault import open_vault
 
     call = Invocation.of(ctx)
 
@@ -145,8 +142,7 @@ def approve(ctx: click.Context) -> None:
 
     # The questions come after the event loop has ended, so that Ctrl-C works at them.
     waiting = anyio.run(unapproved)
-    if (place := checkout.find(Path())) is None:
-        raise InvalidError("Commands are approved for a checkout. Run this in one.")
+    allow = internal.approver()
     if waiting and not (sys.stdin and sys.stdin.isatty()):
         raise NeedsHumanError(
             f"{counted(len(waiting), 'command awaits', 'commands await')} approval. "
@@ -159,8 +155,7 @@ def approve(ctx: click.Context) -> None:
         spelled = "".join(c if " " <= c <= "~" else ascii(c)[1:-1] for c in command)
         output.err(["", f"From {', '.join(ids)}:", Styled(f"  {spelled}", "bold")])
         if click.confirm("Let it run here, with your rights?", default=False, err=True):
-            with storage_errors():
-                approvals.approve(place, command)
+            allow(command)
             approved.append(command)
     said = f"Approved {len(approved)} of {len(waiting)}." if waiting else "No command awaits."
     call.show({"approved": approved}, [said])

@@ -31,26 +31,18 @@ async def edit(call: Invocation, vault: "Vault", /, id: str) -> Change:
     editor = os.environ.get("VISUAL") or os.environ.get("EDITOR") or ("vi" if os.isatty(0) else "")
     if not editor:
         raise InvalidError("There is no terminal. Set $EDITOR, or use `herdbook update`.")
+    from herdbook.api import internal
     from herdbook.model import frontmatter  # Late: help can do without the YAML parser.
-    from herdbook.operations import requests, undo
 
     source = await vault.source(id)
-    connection, caller = vault._runtime, vault._caller
 
     async def save(text: str) -> Change:
-        step = undo.Rewrite(source.id, text, source.revision)
-        step.asked = asked
-        result = await connection.change(caller, step, call.request_id)
+        result = await internal.save_edit(vault, source, text, call.request_id)
         verb = "Updated" if result.changed else "No change to"
         return Change(result, [views.headline(verb, source.id, result.memory.name)])
 
-    # What is typed is no argument of the command, and a second run opens no editor.
-    asked = ("edit", source.id)
-    request = requests.request(call.request_id, asked)
-    if request is not None:
-        earlier = await connection.run(lambda: requests.earlier(caller.stores(), request))
-        if earlier:
-            return await save(source.text)
+    if await internal.was_edited(vault, source, call.request_id):
+        return await save(source.text)
     descriptor, name = tempfile.mkstemp(prefix=f"{source.id}-", suffix=".md")
     async with aiofiles.open(descriptor, "wb") as file:
         await file.write(source.text.encode())

@@ -5,10 +5,9 @@ from pathlib import Path
 
 import click
 
+from herdbook.api.internal_blocking import merge_blobs
 from herdbook.cli import output
-from herdbook.git.merge_driver import through_filter
 from herdbook.model.merge import FORGOTTEN
-from herdbook.model.merge_files import merge_for_git
 
 _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 
@@ -22,16 +21,7 @@ def merge_driver(base: Path, current: Path, other: Path, path: str) -> None:
     """Merge OTHER into CURRENT. On a contradiction, leave markers and exit 1."""
     # Only `git merge` sets these. In a rebase it is the current side that is upstream.
     merging = any(name.startswith("GITHEAD_") for name in os.environ)
-    to_text, to_blob = through_filter(path)
-    data, disputed = merge_for_git(
-        to_text(base.read_bytes()),
-        to_text(current.read_bytes()),
-        to_text(other.read_bytes()),
-        path,
-        theirs_is_upstream=merging,
-    )
-    current.write_bytes(to_blob(data))
-    if disputed:
+    if disputed := merge_blobs(base, current, other, path, other_is_upstream=merging):
         why = (
             "one side forgot it and the other edited it. To keep it, put the edited side under "
             "memories/<type>/"

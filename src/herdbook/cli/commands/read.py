@@ -98,15 +98,10 @@ async def search(
     if not result.results:
         await _explain_nothing(call, vault, options["profile"])
     if not call.json and sys.stderr and sys.stderr.isatty():
-        _offer_meaning(call)
+        from herdbook.api.internal import search_advice
 
-
-def _offer_meaning(call: Invocation) -> None:
-    """Whoever has installed the extra expects it to work."""
-    from herdbook.search.semantic import loader
-
-    if loader.is_unused():
-        call.hint("This search used keywords only: `herdbook semantic on` fetches a model.")
+        if advice := search_advice():
+            call.hint(advice)
 
 
 def _hit(hit: Hit) -> Iterator[Line]:

@@ -12,8 +12,8 @@ from herdbook.cli.output import Line, Styled
 from herdbook.cli.runner import with_vault
 
 if TYPE_CHECKING:
+    from herdbook.api.internal import Finding
     from herdbook.api.vault import Vault
-    from herdbook.operations.tidy import Finding
 
 _MOST_SHOWN = 20
 _TITLES = {

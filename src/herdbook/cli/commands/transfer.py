@@ -4,8 +4,6 @@ import json
 import sys
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from functools import partial
-from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
 import click
@@ -17,8 +15,8 @@ from herdbook.cli.runner import Change, with_vault, writes
 from herdbook.model.text import counted
 
 if TYPE_CHECKING:
+    from herdbook.api.internal import ImportResult
     from herdbook.api.vault import Vault
-    from herdbook.interop.importer import ImportResult
 
 T = TypeVar("T")
 
@@ -49,25 +47,20 @@ async def import_(
       herdbook import --from claude --dry-run
       herdbook import --from markdown ~/notes --project global
     """
-    from herdbook.interop import importer
-    from herdbook.interop.items import Request
-    from herdbook.operations import requests
-    from herdbook.system.tasks import stoppable
+    from herdbook.api import internal
 
-    request = Request(vault._caller, Path(path) if path else None, call.project is not None)
-    plan = await stoppable(partial(importer.prepare, source, request, _track))
-    if dry_run:
-        result = plan.result(dry_run=True)
-    else:
-        if plan.new and _is_watched():
-            call.hint("Saving…")
-        asked = requests.request(call.request_id, "import", source, path)
-        work = partial(importer.commit, plan)
-        result = await vault._runtime.write(
-            partial(requests.once, vault._caller, asked, importer.ImportResult, work)
-        )
+    result, in_place = await internal.import_(
+        vault,
+        source,
+        path,
+        pinned=call.project is not None,
+        dry_run=dry_run,
+        request_id=call.request_id,
+        track=_track,
+        before_saving=lambda: call.hint("Saving…") if _is_watched() else None,
+    )
     # A project vault travels with the code.
-    call.no_sync |= dry_run or not result.imported or plan.in_place is not None
+    call.no_sync |= dry_run or not result.imported or in_place
     return Change(result, _summary(result))
 
 
@@ -111,8 +104,8 @@ async def export(call: Invocation, vault: "Vault", /) -> None:
       herdbook export > memories.json
       herdbook import --from json memories.json
     """
-    from herdbook.interop import dump
+    from herdbook.api import internal
 
-    data, faults = await vault._runtime.run(dump.export, vault._caller)
+    data, faults = await internal.export(vault)
     output.write(sys.stdout, json.dumps(data, indent=2) + "\n")
     output.warn(faults)

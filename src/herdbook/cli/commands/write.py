@@ -147,18 +147,13 @@ async def _forget_matching(
     call: Invocation, vault: "Vault", filters: dict[str, Any], reason: str | None, dry_run: bool
 ) -> Change:
     from herdbook.api import internal
-    from herdbook.operations.collection import AskedFilter
-    from herdbook.operations.forget import Selection
 
     for key, value in filters.items():
         # An unset shell variable must not widen what is forgotten.
         if not (value.strip() if isinstance(value, str) else value):
             raise click.UsageError(f"--{key} is empty. Give it a value, or leave it out.")
-    wanted = AskedFilter(
-        filters.pop("type", None), filters.pop("profile", None), filters.pop("tags", ())
-    )
     result = await internal.forget(
-        vault, Selection(wanted, **filters), reason, dry_run=dry_run, request_id=call.request_id
+        vault, **filters, reason=reason, dry_run=dry_run, request_id=call.request_id
     )
     call.no_sync |= dry_run or not result.memories
     verb = "Would forget" if dry_run else "Forgot"

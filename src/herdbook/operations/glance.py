@@ -3,7 +3,7 @@
 import os
 from contextlib import closing, suppress
 from itertools import islice
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 from herdbook.local import settings
 from herdbook.model import layout
@@ -15,7 +15,6 @@ from herdbook.operations.open_vaults import OpenVaults
 from herdbook.search import queries
 from herdbook.search.index import Index
 from herdbook.search.queries import Filter
-from herdbook.server.options import Options
 from herdbook.system.files import storage_errors
 
 # Memories. A scan of so many may be too slow for a handshake, and of so many is sure to be.
@@ -23,6 +22,16 @@ _LARGE = 2000
 _HUGE = 5000
 # So few are worth waiting for, even on a slow machine and without an index.
 _SMALL = 250
+
+
+class Served(Protocol):
+    """The vault and the project that a server was started for."""
+
+    @property
+    def vault(self) -> str | None: ...
+
+    @property
+    def project(self) -> str | None: ...
 
 
 class Glance(NamedTuple):
@@ -36,20 +45,20 @@ class _Unscanned(Index):
         return False
 
 
-def is_small(options: Options) -> bool:
+def is_small(served: Served) -> bool:
     count = 0
     for type in TYPES:
         with suppress(OSError, HerdbookError):
-            folder = settings.vault_path(options.vault) / layout.MEMORIES / type
+            folder = settings.vault_path(served.vault) / layout.MEMORIES / type
             with os.scandir(folder) as entries:
                 count += sum(1 for _ in islice(entries, _SMALL))
     return count < _SMALL
 
 
-def briefing(options: Options, budget: int) -> Glance | None:
+def briefing(served: Served, budget: int) -> Glance | None:
     """From all commits, and the hand edits that are indexed already. None for a small vault."""
-    with storage_errors(), closing(OpenVaults.configured(options.vault)) as home:
-        caller = Caller.at(home, None, options.project)
+    with storage_errors(), closing(OpenVaults.configured(served.vault)) as home:
+        caller = Caller.at(home, None, served.project)
         size = sum(_size(indexed.index) for indexed in home.stores())
         if size < _LARGE:
             return None

@@ -1,0 +1,38 @@
+"""As `internal`, for the commands that start no event loop and so load no `Vault`."""
+
+from collections.abc import Sequence
+from contextlib import closing
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from herdbook.analytics.report import Report
+
+
+def analytics(vault: str | None, folder: str | None) -> "Report":
+    """A vault that cannot be opened costs only its own figures."""
+    from herdbook.analytics.collector import collect
+    from herdbook.operations.caller import Caller
+    from herdbook.operations.open_vaults import OpenVaults
+
+    with closing(OpenVaults.configured(vault)) as home:
+        return collect(Caller.at(home, None, folder), folder)
+
+
+def merge_blobs(
+    base: Path, current: Path, other: Path, path: str, *, other_is_upstream: bool
+) -> Sequence[str]:
+    """Merge git's three blobs of the file at `path` into `current`. Returns the disputed fields."""
+    from herdbook.git.merge_driver import through_filter
+    from herdbook.model.merge_files import merge_for_git
+
+    to_text, to_blob = through_filter(path)
+    data, disputed = merge_for_git(
+        to_text(base.read_bytes()),
+        to_text(current.read_bytes()),
+        to_text(other.read_bytes()),
+        path,
+        theirs_is_upstream=other_is_upstream,
+    )
+    current.write_bytes(to_blob(data))
+    return disputed
