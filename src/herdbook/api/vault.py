@@ -6,7 +6,7 @@ from contextlib import asynccontextmanager
 from datetime import date
 from functools import partial
 from pathlib import Path
-from typing import Literal, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 from msgspec import UNSET, UnsetType
 
@@ -70,6 +70,11 @@ def _folder(project: StrPath | None) -> str | None:
     return os.path.abspath(os.path.expanduser(project))
 
 
+def _for_step(arguments: Mapping[str, Any]) -> dict[str, Any]:
+    """A method's own arguments, from `locals()` in its first statement."""
+    return {key: value for key, value in arguments.items() if key not in ("self", "request_id")}
+
+
 class Vault(Reader):
     """A handle on an open vault. Get one from `open_vault`; any number of tasks may share it.
 
@@ -122,21 +127,7 @@ class Vault(Reader):
         `profile` defaults to this project; `"global"` makes the memory apply everywhere. With
         `share` it goes to the project vault. Its receipts are checked, and a failing one warns.
         """
-        step = writes.Write(
-            share=share,
-            name=name,
-            type=type,
-            body=body,
-            description=description,
-            profile=profile,
-            tags=tags,
-            importance=importance,
-            kind=kind,
-            confidence=confidence,
-            evidence=evidence,
-            supersedes=supersedes,
-            expires_at=expires_at,
-        )
+        step = writes.Write(**_for_step(locals()))
         return await self._runtime.change(self._caller, step, request_id)
 
     async def update(
@@ -171,27 +162,7 @@ class Vault(Reader):
         and `remove_tags` change single tags; these need no base. `resolve` closes the conflict
         records with these revisions.
         """
-        step = writes.Update(
-            id,
-            append=append,
-            add_tags=add_tags,
-            remove_tags=remove_tags,
-            base_revision=base_revision,
-            strict=strict,
-            resolve=resolve,
-            name=name,
-            type=type,
-            body=body,
-            description=description,
-            profile=profile,
-            tags=tags,
-            importance=importance,
-            kind=kind,
-            confidence=confidence,
-            evidence=evidence,
-            supersedes=supersedes,
-            expires_at=expires_at,
-        )
+        step = writes.Update(**_for_step(locals()))
         return await self._runtime.change(self._caller, step, request_id)
 
     async def delete(

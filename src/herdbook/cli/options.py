@@ -8,7 +8,8 @@ from click.shell_completion import CompletionItem
 
 from herdbook.cli.completions import memory_ids
 from herdbook.cli.invocation import F, project_option
-from herdbook.model.memory import KINDS, MAX_IMPORTANCE, TYPES
+from herdbook.model import arguments, table
+from herdbook.model.memory import TYPES
 
 _NO_NUMBER = object()
 
@@ -33,18 +34,13 @@ def offering(words: Sequence[str]) -> dict[str, Any]:
     return {"metavar": "|".join(words), "shell_complete": complete}
 
 
-def _split(ctx: click.Context, param: click.Parameter, given: Sequence[str]) -> list[str]:
-    # Loaded late: it brings the YAML parser, which help and completion can do without.
-    from herdbook.model import arguments
-
-    return [item for typed in given for item in arguments.tags(param.name or "", typed)]
-
-
 def list_option(*flags: str, **settings: Any) -> Callable[[F], F]:
     """A list, given with commas or by repeating the flag."""
 
     def collect(ctx: click.Context, param: click.Parameter, given: Sequence[str]) -> object:
-        return _split(ctx, param, given) if given and not ctx.resilient_parsing else None
+        if not given or ctx.resilient_parsing:
+            return None
+        return [item for typed in given for item in arguments.tags(param.name or "", typed)]
 
     return click.option(*flags, multiple=True, callback=collect, **settings)
 
@@ -65,35 +61,29 @@ def _number(ctx: click.Context, param: click.Parameter, typed: str | None) -> ob
         raise click.BadParameter(f"{typed!r} is not a number.") from None
 
 
+def _field_option(field: table.Field, required: bool) -> Callable[[F], F]:
+    settings: dict[str, Any] = {"help": field.brief or field.help, "metavar": field.metavar}
+    flags = (*(field.flags or [f"--{field.name.replace('_', '-')}"]), field.name)
+    match field.shape.form:
+        case "words":
+            return list_option(*flags, **settings | {"metavar": "A,B"})
+        case "ids":
+            return list_option(*flags, **settings | {"metavar": "ID"}, shell_complete=memory_ids)
+        case "lines":
+            settings |= {"multiple": True}
+        case "time":
+            settings |= {"metavar": "DATE"}
+        case "choice":
+            settings |= offering(field.shape.limits["enum"])
+        case "number":
+            span = "{minimum}-{maximum}".format_map(field.shape.limits)
+            settings |= {"metavar": span, "callback": _number}
+    return click.option(*flags, required=required and field.required, **settings)
+
+
 def field_options(*, required: bool) -> Callable[[F], F]:
     """Every field but the body, under the names that `write` and `update` take."""
-    return together(
-        click.option("-n", "--name", required=required, help="A short title."),
-        click.option(
-            "-t", "--type", required=required, help="What it is about.", **offering(TYPES)
-        ),
-        click.option("-d", "--description", help="One line that says when the memory matters."),
-        click.option("-p", "--profile", metavar="NAME", help="`global`, or a project's name."),
-        list_option("--tags", "--tag", "tags", metavar="A,B", help="Labels to filter by."),
-        click.option(
-            "--importance",
-            metavar=f"0-{MAX_IMPORTANCE}",
-            callback=_number,
-            help="Higher comes first in the briefing.",
-        ),
-        click.option("--kind", help="What sort of claim it is.", **offering(KINDS)),
-        click.option("--confidence", metavar="0-1", callback=_number, help="How sure it is."),
-        click.option(
-            "--evidence", multiple=True, help="What bears it out, as path:src/a.py. Repeatable."
-        ),
-        list_option(
-            "--supersedes",
-            metavar="ID",
-            shell_complete=memory_ids,
-            help="A memory that this one replaces. Repeatable.",
-        ),
-        click.option("--expires-at", metavar="DATE", help="When it stops being true."),
-    )
+    return together(*(_field_option(one, required) for one in table.OFFERED if one.name != "body"))
 
 
 def profile_option(command: F) -> F:

@@ -2,9 +2,11 @@
 
 from collections.abc import Iterable, Iterator
 from datetime import datetime
+from typing import Any
 
 from herdbook.cli.invocation import Invocation
 from herdbook.cli.output import ID, Line, Styled
+from herdbook.model import table
 from herdbook.model.memory import Memory, Summary
 from herdbook.model.text import counted, one_line
 
@@ -44,29 +46,18 @@ def headline(verb: str, id: str, name: str | None = None) -> Line:
     return [f"{verb} ", Styled(one_line(id), ID), f"  {one_line(name)}" if name else ""]
 
 
+def _fields(memory: Memory) -> Iterator[tuple[str, object]]:
+    for key in dict.fromkeys(("description", "type", "kind", *table.SETTABLE, *table.KEYS)):
+        field = table.FIELDS[key]
+        value: Any = scope(memory) if key == "profile" else getattr(memory, key)
+        if key not in ("name", "body") and value != field.empty:
+            for one in value if field.shape.form == "lines" else [value]:
+                yield field.label or key, local_time(one) if field.shape.form == "time" else one
+
+
 def whole(memory: Memory) -> Iterator[Line]:
     yield [Styled(memory.id, ID), "  ", Styled(one_line(memory.name), "bold")]
-    yield from facts(
-        [
-            ("description", memory.description),
-            ("type", memory.type),
-            ("kind", memory.kind),
-            ("profile", scope(memory)),
-            ("tags", memory.tags),
-            ("importance", memory.importance or None),
-            ("confidence", memory.confidence),
-            *(("evidence", receipt) for receipt in memory.evidence),
-            ("supersedes", memory.supersedes),
-            ("expires", local_time(memory.expires_at)),
-            ("author", memory.author),
-            ("created", local_time(memory.created_at)),
-            ("updated", local_time(memory.updated_at)),
-            ("forgotten", local_time(memory.retired_at)),
-            ("reason", memory.retired_reason),
-            ("marks", memory.marks),
-            ("revision", memory.revision),
-        ]
-    )
+    yield from facts([*_fields(memory), ("marks", memory.marks), ("revision", memory.revision)])
     yield ""
     yield memory.body
 

@@ -9,6 +9,8 @@ from typing import NamedTuple
 
 import msgspec
 
+from herdbook.model import table
+
 _LIBRARIES = "preact preact-hooks htm markdown-it dompurify chart"
 # These become one script, so each may use what the others define.
 _SCRIPTS = """base source widgets compare editor inspector memories conflicts health timelines
@@ -30,6 +32,18 @@ def _read(path: str) -> str:
     return (files("herdbook.dashboard") / path).read_text(encoding="utf-8")
 
 
+def _described(field: table.Field) -> dict[str, object]:
+    return {
+        "name": field.name,
+        "label": (field.label or field.name.replace("_", " ")).capitalize(),
+        "form": field.shape.form,
+        "options": field.shape.limits.get("enum"),
+        "required": field.required,
+        "empty": field.empty,
+        "inForm": field.settable and field.in_form,
+    }
+
+
 @cache
 def _assets() -> tuple[list[str], str]:
     # In a script, `<!--` changes where HTML's parser thinks that the script ends.
@@ -37,7 +51,8 @@ def _assets() -> tuple[list[str], str]:
         _read(f"vendor/{name}.min.js").replace("<!--", "\\x3C!--") for name in _LIBRARIES.split()
     ]
     own = [_read(f"page/{name}.js") for name in _SCRIPTS.split()]
-    scripts = [*libraries, '"use strict";\n' + "\n".join(own)]
+    fields = as_json([_described(field) for field in table.FIELDS.values()])
+    scripts = [*libraries, "\n".join(['"use strict";', f"const FIELDS = {fields};", *own])]
     return scripts, "\n".join(_read(f"page/{name}.css") for name in _STYLES.split())
 
 

@@ -7,36 +7,22 @@ import msgspec
 
 from herdbook.interop import items
 from herdbook.interop.items import Item, Request
-from herdbook.model import arguments, fields, frontmatter, times
+from herdbook.model import arguments, fields, frontmatter, table, times
 from herdbook.model.errors import InvalidError, UnsupportedError
 from herdbook.model.fields import Version
-from herdbook.model.memory import TYPES
 from herdbook.operations.caller import Caller
 
 FORMAT = 1
-_TIMES = ("created_at", "updated_at", "expires_at", "retired_at")
 
 
-class _Record(msgspec.Struct):
-    body: str
-    id: str | None = None
-    type: str = "project"
-    name: str | None = None
-    description: str | None = None
-    profile: str | None = None
-    tags: list[str] = []
-    importance: float = 0.0
-    author: str | None = None
-    created_at: str | None = None
-    updated_at: str | None = None
-    kind: str | None = None
-    confidence: float | None = None
-    evidence: list[str] = []
-    supersedes: list[str] = []
-    expires_at: str | None = None
-    retired_at: str | None = None
-    retired_reason: str | None = None
-    other_keys: str = ""
+def _column(field: table.Field) -> tuple[str, Any, Any]:
+    plain = list[str] if field.shape.is_list else float if field.shape.form == "number" else str
+    default = "project" if field.name == "type" else field.empty
+    return field.name, plain | None if default is None else plain, default
+
+
+_COLUMNS = [("id", str | None, None), *map(_column, table.KEYS.values()), ("other_keys", str, "")]
+_Record = msgspec.defstruct("_Record", [("body", str), *_COLUMNS])
 
 
 def export(caller: Caller) -> tuple[dict[str, Any], list[str]]:
@@ -90,14 +76,18 @@ def find(request: Request) -> list[Item]:
     ]
 
 
-def _load(record: object) -> list[Version]:
+def _load(record: Any) -> list[Version]:
     # The API's length limits do not bind here: a vault may hold longer values.
     values = msgspec.structs.asdict(msgspec.convert(record, _Record, strict=False))
-    values |= {key: arguments.moment(key, values[key]) for key in _TIMES}
-    values["type"] = arguments.choice("type", values["type"], TYPES)
+    moments = (key for key, field in table.KEYS.items() if field.shape.form == "time")
+    values |= {key: arguments.moment(key, values[key]) for key in moments}
+    values["type"] = table.FIELDS["type"].check(values["type"])
     values["name"] = values["name"] or fields.derive_name(values["body"])
     if not values["name"]:
         raise InvalidError("It has no text.")
     id = values.pop("id") or items.stable_id(values["profile"], values["name"], values["body"])
     other = frontmatter.parse(f"---\n{values.pop('other_keys')}\n---\n".encode())
+    # A version that lacked a field has exported it among the other keys.
+    later = (key for key in other.blocks if key in table.KEYS and key not in record)
+    values |= {key: found for key in later if (found := fields.value_of(other, key)) is not None}
     return [items.version(id, values, other.blocks)]

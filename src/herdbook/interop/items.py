@@ -11,17 +11,17 @@ from typing import Any
 
 import msgspec
 
-from herdbook.model import arguments, fields, frontmatter, layout, times
+from herdbook.model import arguments, fields, frontmatter, layout, table, times
 from herdbook.model.blocks import Block
 from herdbook.model.errors import InvalidError, NotFoundError, TooLargeError
 from herdbook.model.fields import Version
 from herdbook.model.frontmatter import Document
-from herdbook.model.memory import MAX_FILE_BYTES, Memory
+from herdbook.model.memory import MAX_FILE_BYTES
 from herdbook.operations.caller import Caller
 
 MAX_SOURCE_BYTES = 256 * 1024 * 1024
 # A memory's keys, in the order of a new file.
-KEYS = [key for key in Memory.__struct_fields__ if key not in ("revision", "vault", "marks")]
+KEYS = ("id", *table.FIELDS)
 
 
 @dataclass(frozen=True, slots=True)

@@ -104,7 +104,7 @@ def note(
     created = values.get("created_at") or values.get("updated_at") or items.saved_at(path)
     values = {"type": "project", "profile": profile, "updated_at": created, **values}
     values |= {"name": name, "body": arguments.body("body", body), "created_at": created}
-    values["tags"] = fields.unique([*values.get("tags", ()), *labels])
+    values["tags"] = arguments.unique([*values.get("tags", ()), *labels])
     id = blocks["id"].as_typed() if "id" in blocks else ""
     if not re.fullmatch(r"mem_[A-Za-z0-9_-]{12}", id):
         id = items.stable_id(scope, name, body)

@@ -8,7 +8,7 @@ import msgspec
 from herdbook.interop import items
 from herdbook.interop.items import Item, Request
 from herdbook.local.checkout import FOLDER
-from herdbook.model import arguments, fields
+from herdbook.model import arguments, fields, table
 from herdbook.model.errors import InvalidError
 from herdbook.model.fields import Version
 
@@ -59,7 +59,7 @@ def find(request: Request) -> list[Item]:
 
 def _load(record: object, profile: str | None, saved: str) -> list[Version]:
     old = msgspec.convert(record, _Claim, strict=False)
-    values = arguments.memory_fields(
+    values = table.checked(
         {
             "type": "project",
             "body": old.claim,

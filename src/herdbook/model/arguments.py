@@ -1,9 +1,9 @@
 """Check what callers send, before anything is touched."""
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Iterable
 from datetime import UTC, date, datetime, timedelta
-from typing import Any, TypeVar
+from typing import TypeVar
 from unicodedata import normalize
 
 import msgspec
@@ -11,8 +11,6 @@ import msgspec
 from herdbook.model import layout
 from herdbook.model import memory as limits
 from herdbook.model.errors import InvalidError, TooLargeError
-from herdbook.model.fields import unique
-from herdbook.model.frontmatter import tidy_body
 from herdbook.model.times import parse_time, stamp
 
 T = TypeVar("T", bound=str)
@@ -50,6 +48,8 @@ def optional(field: str, value: object, most: int) -> str | None:
 
 
 def body(field: str, value: object) -> str:
+    from herdbook.model.frontmatter import tidy_body  # Late: help can do without the YAML parser.
+
     checked = text(field, value, limits.MAX_BODY_BYTES)
     if (size := len(checked.encode())) > limits.MAX_BODY_BYTES:
         raise _too_large(field, f"{size:,} bytes", limits.MAX_BODY_BYTES)
@@ -80,6 +80,10 @@ def count(field: str, value: object, low: int, high: int) -> int:
     if isinstance(value, bool) or not isinstance(value, int) or not low <= value <= high:
         raise InvalidError(f"`{field}` must be a whole number from {low} to {high}.", field=field)
     return value
+
+
+def unique(items: Iterable[str]) -> list[str]:
+    return list(dict.fromkeys(filter(None, (item.strip() for item in items))))
 
 
 def items(field: str, value: object, most: int, longest: int, *, commas: bool = True) -> list[str]:
@@ -115,6 +119,10 @@ def memory_id(field: str, value: object) -> str:
             field=field,
         )
     return id
+
+
+def memory_ids(field: str, value: object) -> list[str]:
+    return [memory_id(field, id) for id in items(field, value, limits.MAX_SUPERSEDES, 64)]
 
 
 def revision(field: str, value: object) -> str:
@@ -161,33 +169,3 @@ def hash_prefix(field: str, value: object) -> str:
             field=field,
         )
     return found
-
-
-_FIELDS: dict[str, Callable[[str, Any], Any]] = {
-    "type": lambda f, v: choice(f, v, limits.TYPES),
-    "name": lambda f, v: filled(f, v, limits.MAX_NAME),
-    "description": lambda f, v: optional(f, v, limits.MAX_DESCRIPTION),
-    "profile": lambda f, v: optional(f, v, limits.MAX_PROFILE),
-    "tags": tags,
-    "importance": lambda f, v: number(f, 0 if v is None else v, 0, limits.MAX_IMPORTANCE),
-    "kind": lambda f, v: None if v in (None, "") else choice(f, v, limits.KINDS),
-    "confidence": lambda f, v: None if v is None else number(f, v, 0, 1),
-    "evidence": lambda f, v: items(f, v, limits.MAX_RECEIPTS, limits.MAX_RECEIPT, commas=False),
-    "supersedes": lambda f, v: [memory_id(f, i) for i in items(f, v, limits.MAX_SUPERSEDES, 64)],
-    "expires_at": moment,
-    "body": body,
-}
-
-
-FIELDS = tuple(_FIELDS)
-
-
-def memory_fields(given: Mapping[str, object]) -> dict[str, Any]:
-    """The fields of a write or an update, checked and in their stored form."""
-    if unknown := sorted(given.keys() - _FIELDS.keys()):
-        raise InvalidError(f"A memory has no field `{unknown[0]}`.", field=unknown[0])
-    return {
-        field: _FIELDS[field](field, value)
-        for field, value in given.items()
-        if value is not msgspec.UNSET
-    }

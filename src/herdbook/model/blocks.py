@@ -49,6 +49,10 @@ class Block:
     def raw(self) -> str:
         return "\n".join((self.lines[0][self.start :], *self.lines[1:]))
 
+    @property
+    def is_null(self) -> bool:
+        return self.raw.strip() in NULLS
+
     def load(self) -> Loaded:
         """The value, with every scalar as text. Raises `yaml.YAMLError` if it is not YAML."""
         reading = self._reading

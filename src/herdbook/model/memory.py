@@ -18,13 +18,10 @@ MAX_BODY_BYTES = 256 * 1024
 MAX_FILE_BYTES = 1024 * 1024
 MAX_TAGS = 64
 MAX_TAG = 100
-MAX_RECEIPTS = 32
-MAX_RECEIPT = 2000
 MAX_SUPERSEDES = 64
 MAX_PROFILE = 200
 MAX_REASON = 1000
 MAX_REQUEST_ID = 128
-MAX_IMPORTANCE = 10
 MAX_QUERY = 1000
 MAX_RESULTS = 1000
 
@@ -66,16 +63,6 @@ class Memory(Summary, frozen=True, kw_only=True, omit_defaults=True):
 
 def summary_of(memory: Memory) -> Summary:
     return Summary(**{field: getattr(memory, field) for field in Summary.__struct_fields__})
-
-
-def fingerprint(memory: Memory) -> str:
-    """Equal for memories that say the same, whoever wrote them and when."""
-    said = (
-        (memory.type, memory.name, memory.description, memory.body, memory.profile),
-        (memory.kind, float(memory.importance), memory.confidence, memory.expires_at),
-        (sorted(memory.tags), sorted(memory.evidence), sorted(memory.supersedes)),
-    )
-    return hashlib.sha256(msgspec.json.encode(said)).hexdigest()[:32]
 
 
 def mint_id() -> str:

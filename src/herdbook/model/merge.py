@@ -4,13 +4,15 @@
 """
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 from herdbook.model import fields, layout
 from herdbook.model.blocks import Block
 from herdbook.model.errors import InvalidError
-from herdbook.model.fields import SETS, Version, value_of
+from herdbook.model.fields import Version, value_of
 from herdbook.model.frontmatter import Document, tidy_body
 from herdbook.model.merge_body import merge_body, merge_unrelated
+from herdbook.model.table import KEYS, LISTS
 
 # In `disputed`, beside the names of keys and "body".
 FORGOTTEN = "forgotten"
@@ -105,11 +107,12 @@ def _merge_key(key: str, base: Document, ours: Document, theirs: Document, into:
     was, mine, other = (value_of(document, key) for document in (base, ours, theirs))
     old, own, new = (document.blocks.get(key) for document in (base, ours, theirs))
     agreed = True
-    if key in SETS:
+    value: Any
+    if key in LISTS:
         value = merge_set(was, mine, other)
-    elif key in ("created_at", "updated_at"):
-        times = sorted(filter(None, (mine, other))) or [None]
-        value = times[0] if key == "created_at" else times[-1]
+    elif keeps := key in KEYS and KEYS[key].keeps:
+        given = (side for side in (mine, other) if side is not None)
+        value = (min if keeps == "least" else max)(given, default=None)
     else:
         value = other if mine == was else mine
         agreed = mine == was or other in (was, mine) or key in _NEVER_DISPUTED

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from herdbook.model import arguments, fields, layout, times
+from herdbook.model import arguments, fields, layout, table, times
 from herdbook.model.errors import TooLargeError
 from herdbook.model.fields import Version
 from herdbook.model.frontmatter import Document
@@ -11,18 +11,15 @@ from herdbook.model.memory import MAX_FILE_BYTES, Memory
 from herdbook.model.merge_body import line_changes
 from herdbook.model.text import counted, folded
 
-# The order of keys in a new file.
-_ALWAYS: dict[str, Any] = dict.fromkeys(("type", "name", "description", "profile"))
-_ALWAYS |= {"tags": [], "importance": 0.0}
-
 
 def created(id: str, values: Mapping[str, Any], author: str) -> Version:
     document = Document(body=values["body"])
     now = times.now()
     document.set("id", id)
-    fields.assign(document, {key: values.get(key, empty) for key, empty in _ALWAYS.items()})
-    fields.assign(document, {"author": author, "created_at": now, "updated_at": now})
-    fields.assign(document, {k: v for k, v in values.items() if k not in (*_ALWAYS, "body")})
+    always = {key: field.empty for key, field in table.KEYS.items() if field.always}
+    given = {key: value for key, value in values.items() if key != "body"}
+    stamps = {"author": author, "created_at": now, "updated_at": now}
+    fields.assign(document, {**always, **given, **stamps})
     return Version(layout.live_path(values["type"], id), document.render())
 
 
@@ -41,7 +38,7 @@ def changed(version: Version, values: Mapping[str, Any]) -> Version:
 def differences(old: Memory, new: Memory) -> dict[str, Any]:
     """The fields that a caller can set and in which `new` differs, with its values."""
     return {
-        key: getattr(new, key) for key in arguments.FIELDS if getattr(old, key) != getattr(new, key)
+        key: getattr(new, key) for key in table.SETTABLE if getattr(old, key) != getattr(new, key)
     }
 
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from herdbook.local.checkout import Checkout
-from herdbook.model import arguments, fields, receipt
+from herdbook.model import arguments, fields, receipt, table
 from herdbook.model.errors import HerdbookError, InvalidError
 from herdbook.model.memory import Memory
 from herdbook.operations.caller import Caller
@@ -30,7 +30,8 @@ def admit(
     """Put `evidence` and `supersedes` in their stored form, or raise."""
     if given := values.get("supersedes"):
         kept = old.supersedes if old else ()
-        values["supersedes"] = fields.unique(i if i in kept else caller.locate(i)[1] for i in given)
+        ids = (id if id in kept else caller.locate(id)[1] for id in given)
+        values["supersedes"] = arguments.unique(ids)
         if old and old.id in values["supersedes"]:
             raise InvalidError("A memory cannot supersede itself. Name the older one.")
     if given := values.get("evidence"):
@@ -39,7 +40,7 @@ def admit(
         kept, checkout = old.evidence if old else (), caller.checkout if here else None
         stored = [text if text in kept else _stored(text, checkout) for text in given]
         # Again, because a receipt may have grown past its limit, or become another's twin.
-        values |= arguments.memory_fields({"evidence": stored})
+        values |= table.checked({"evidence": stored})
 
 
 def _stored(text: str, checkout: Checkout | None) -> str:

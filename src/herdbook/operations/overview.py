@@ -8,7 +8,7 @@ from typing import Any
 import msgspec
 
 from herdbook.git.command import git
-from herdbook.model import arguments, fields, times
+from herdbook.model import arguments, fields, table, times
 from herdbook.model.errors import HerdbookError, InvalidError
 from herdbook.model.memory import Memory, Summary
 from herdbook.model.merge import merge
@@ -44,7 +44,7 @@ def choices(caller: Caller, id: str, revision: str, given: Mapping[str, object])
     if base is None:
         raise InvalidError(f"{revision} is no known revision of {id}.")
     base = edits.revived(base) if base.archived else base
-    values = arguments.memory_fields(given)
+    values = table.checked(given)
     if "profile" in values:
         values["profile"] = caller.profile_to_write(values["profile"] or "global")
     typed = edits.changed(base, values)

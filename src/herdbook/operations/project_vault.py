@@ -5,8 +5,8 @@ from msgspec.structs import replace
 from herdbook.model import arguments, fields
 from herdbook.model.errors import ConflictError, InvalidError
 from herdbook.model.fields import Version
-from herdbook.model.memory import fingerprint
 from herdbook.model.results import WriteResult
+from herdbook.model.table import fingerprint
 from herdbook.operations import edits, reads, write_path
 from herdbook.operations.caller import Caller
 from herdbook.operations.forget import Listed

@@ -5,10 +5,10 @@ from contextlib import suppress
 from typing import Any
 
 from herdbook.git import commits
-from herdbook.model import arguments, fields, layout
+from herdbook.model import arguments, fields, layout, table
 from herdbook.model.errors import ConflictError, InvalidError, NotFoundError
 from herdbook.model.fields import Version
-from herdbook.model.memory import MAX_FILE_BYTES, fingerprint
+from herdbook.model.memory import MAX_FILE_BYTES
 from herdbook.model.merge import FORGOTTEN, merge
 from herdbook.model.results import Change, UndoResult, UpdateResult
 from herdbook.operations import edits, evidence, history, reads
@@ -34,7 +34,7 @@ def _says(version: Version | None) -> str | None:
     if version is None or version.archived:
         return None
     memory = fields.memory_in(version)
-    return fingerprint(memory) if memory else version.revision
+    return table.fingerprint(memory) if memory else version.revision
 
 
 def _shown(store: Store, id: str, revision: str) -> Version:
@@ -51,7 +51,7 @@ class Restore(Step[UpdateResult]):
 
     def __init__(self, id: str, revision: str | None, evidence: object = None) -> None:
         self._id = arguments.memory_id("id", id)
-        self._values = {} if evidence is None else arguments.memory_fields({"evidence": evidence})
+        self._values = {} if evidence is None else table.checked({"evidence": evidence})
         self._revision = revision
         self.rechecks = bool(self._values)
         self._wanted: Version | None = None
@@ -115,7 +115,7 @@ class Rewrite(MergedEdit):
         current = indexed.store.find(self._id)
         if base := current and reads.version_at(indexed.store, current, self._base or ""):
             was, now = fields.load(base)[1], fields.load(Version(base.path, self._data))[1]
-            values = arguments.memory_fields(edits.differences(was, now))
+            values = table.checked(edits.differences(was, now))
             if "profile" in values:
                 caller.profile_to_write(now.profile or "global")
             evidence.admit(caller, values, shared=indexed.store.label == "project", old=was)

@@ -8,10 +8,10 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from herdbook.model import arguments, fields, layout
+from herdbook.model import arguments, fields, layout, table
 from herdbook.model.errors import ConflictError, InvalidError
 from herdbook.model.fields import Version
-from herdbook.model.memory import MAX_REASON, Memory, fingerprint, mint_id
+from herdbook.model.memory import MAX_REASON, Memory, mint_id
 from herdbook.model.merge import FORGOTTEN, merge
 from herdbook.model.results import DeleteResult, UpdateResult, WriteResult
 from herdbook.operations import edits, evidence, reads, resolution, routing, search
@@ -38,11 +38,11 @@ class Write(Step[WriteResult]):
 
     def __init__(self, *, share: bool = False, **given: object) -> None:
         self._share = arguments.flag("share", share)
-        self._values = arguments.memory_fields(given)
+        self._values = table.checked(given)
         self._warnings: list[str] = []
         # A batch leaves out the defaults that `Vault.write` spells out.
-        said = {key: value for key, value in self._values.items() if value or key == "confidence"}
-        self.asked = ("write", self._share, {k: v for k, v in said.items() if v is not None})
+        said = {k: v for k, v in self._values.items() if v != table.FIELDS[k].empty}
+        self.asked = ("write", self._share, said)
 
     def prepare(self, caller: Caller) -> IndexedStore[Store]:
         asked = self._values.get("profile")
@@ -63,7 +63,7 @@ class Write(Step[WriteResult]):
     def apply(self, indexed: IndexedStore[Store], draft: Draft) -> WriteResult:
         version = edits.created(self._id, self._values, draft.author)
         memory = fields.load(version, indexed.store.label)[1]
-        said = fingerprint(memory)
+        said = table.fingerprint(memory)
         if twin := self._twin(indexed, draft, said):
             version, memory = twin, fields.load(twin, indexed.store.label)[1]
         else:
@@ -97,7 +97,7 @@ class Write(Step[WriteResult]):
             with suppress(InvalidError):
                 found = draft.find(id)
                 live = found and not found.archived
-                if found and live and fingerprint(fields.load(found)[1]) == said:
+                if found and live and table.fingerprint(fields.load(found)[1]) == said:
                     return found
         return None
 
@@ -196,7 +196,7 @@ class Update(MergedEdit):
         **given: object,
     ) -> None:
         super().__init__(id, base_revision, resolve)
-        self._values = arguments.memory_fields(given)
+        self._values = table.checked(given)
         self._append = None if append is None else arguments.body("append", append)
         self._add_tags = arguments.tags("add_tags", add_tags)
         self._remove_tags = arguments.tags("remove_tags", remove_tags)
@@ -325,9 +325,9 @@ def outcome(store: Store, old: Version, new: Version, *, merged: bool) -> Update
 
 def _check_growth(before: Memory, after: Memory) -> None:
     """A merge must not pass the limits either, though a file that is past them may stay so."""
-    keys = ("body", "tags", "evidence", "supersedes")
+    keys = ("body", *table.LISTS)
     grown = [key for key in keys if len(getattr(after, key)) > len(getattr(before, key))]
-    arguments.memory_fields({key: getattr(after, key) for key in grown})
+    table.checked({key: getattr(after, key) for key in grown})
 
 
 class Delete(_Change[DeleteResult]):

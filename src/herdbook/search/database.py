@@ -2,20 +2,22 @@
 
 import os
 import sqlite3
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import msgspec
 
-from herdbook.model.memory import Memory, fingerprint, summary_of
+from herdbook.model.memory import Memory, summary_of
+from herdbook.model.table import FIELDS, fingerprint
 from herdbook.model.text import folded
 from herdbook.search import briefing, postings
 from herdbook.system.files import open_or_create
 
-# In the file's name, so that two versions of herdbook on one clone do not undo each other.
-FILE = "index-3.sqlite"
-_OLDER = "index-[12].sqlite*"
+# In the file's name, so that two versions of herdbook on one clone do not undo each other. The
+# fields are too: to a version that lacks one, a summary and a fingerprint are whole without it.
+FILE = f"index-3-{zlib.crc32(' '.join(FIELDS).encode()):08x}.sqlite"
 
 _SCHEMA = f"""
 CREATE TABLE IF NOT EXISTS meta (key TEXT PRIMARY KEY, value TEXT) WITHOUT ROWID;
@@ -61,9 +63,10 @@ def connect(path: Path | None, schema: str = _SCHEMA, wait: float = 0.01) -> sql
 
 
 def remove_older(folder: Path) -> None:
-    for path in folder.glob(_OLDER):
-        with suppress(OSError):
-            path.unlink()
+    for path in folder.glob("index-*.sqlite*"):
+        if not path.name.startswith(FILE):
+            with suppress(OSError):
+                path.unlink()
 
 
 @contextmanager

@@ -1,11 +1,9 @@
 """The tools. A new one needs only an entry here."""
 
-from dataclasses import replace
-
-from herdbook.model import health, results
+from herdbook.model import health, results, table
 from herdbook.model import memory as limits
-from herdbook.server import handlers, session_note
-from herdbook.server.schemas import FLAG, TEXT, TEXTS, choice, integer, number, text
+from herdbook.server import handlers, schemas, session_note
+from herdbook.server.schemas import FLAG, TEXT, TEXTS, choice, integer, text
 from herdbook.server.tool import REQUEST_ID, Parameter, Tool
 
 _ID = Parameter(TEXT, "The memory's id, such as mem_k3x9a0b1c2d4, or a unique prefix of it.")
@@ -18,40 +16,11 @@ _RESOLVE = Parameter(
     TEXTS, "Close these conflict records: the `revision` of each, from memory_read's `conflicts`."
 )
 
-_FIELDS = {
-    "name": Parameter(text(limits.MAX_NAME), "A short, specific title."),
-    "type": Parameter(
-        choice(limits.TYPES),
-        "user: who the person is. feedback: how they want you to work. "
-        "project: facts and decisions about the work. reference: where to find things.",
-    ),
-    "body": Parameter(
-        TEXT, "Markdown, up to 256 KiB. Give the fact and its reason, one point to a line."
-    ),
-    "description": Parameter(text(limits.MAX_DESCRIPTION), "One line on when this matters."),
-    "profile": Parameter(
-        TEXT, "Omit for this project. `global` applies everywhere; or name another project."
-    ),
-    "tags": Parameter(TEXTS, f"Up to {limits.MAX_TAGS} keywords to filter by."),
-    "importance": Parameter(
-        number(0, limits.MAX_IMPORTANCE), "Higher comes first in the briefing. Default 0."
-    ),
-    "kind": Parameter(choice(limits.KINDS), "What sort of knowledge this is."),
-    "confidence": Parameter(number(0, 1), "How sure you are."),
-    "evidence": Parameter(
-        TEXTS,
-        "Receipts that are checked against the code: `path:src/a.py`, `grep:PATTERN@DIR`, "
-        "`lines:FILE:10-20`, or `command:CMD` (runs only once a person approves it).",
-    ),
-    "supersedes": Parameter(TEXTS, "Ids of memories that this one makes obsolete."),
-    "expires_at": Parameter(TEXT, "When it stops being true, as an ISO 8601 date or time."),
-}
-
+_FIELDS = {field.name: Parameter(schemas.of(field.shape), field.help) for field in table.OFFERED}
 _CLEARABLE = {
-    name: replace(
-        _FIELDS[name], description=f"{_FIELDS[name].description} Null clears it.", nullable=True
-    )
-    for name in ("description", "kind", "confidence", "expires_at")
+    field.name: Parameter(schemas.of(field.shape), f"{field.help} Null clears it.", nullable=True)
+    for field in table.OFFERED
+    if field.empty is None and not field.required
 }
 
 _FILTERS = {
@@ -81,7 +50,7 @@ _CATALOGUE = (
             ),
             "request_id": REQUEST_ID,
         },
-        required=("name", "type", "body"),
+        required=tuple(field.name for field in table.OFFERED if field.required),
         result=results.WriteResult,
         run=handlers.write,
         read_only=False,

@@ -6,6 +6,7 @@ from typing import Any, TypeAlias
 import msgspec
 
 from herdbook.model.results import Result
+from herdbook.model.shapes import Shape
 
 Schema: TypeAlias = dict[str, Any]
 
@@ -32,8 +33,9 @@ def choice(options: Sequence[str]) -> Schema:
     return {**TEXT, "enum": list(options)}
 
 
-def number(low: float, high: float) -> Schema:
-    return {"type": "number", "minimum": low, "maximum": high}
+def of(shape: Shape) -> Schema:
+    single = {"type": "number" if shape.form == "number" else "string", **shape.limits}
+    return TEXTS if shape.is_list else single
 
 
 def integer(low: int, high: int) -> Schema:

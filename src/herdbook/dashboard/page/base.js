@@ -5,8 +5,14 @@ const { useEffect, useLayoutEffect, useMemo, useRef, useState } = preactHooks;
 // Values in a template become text nodes or attributes, never markup.
 const html = htm.bind(preact.h);
 
-const TYPES = ["project", "feedback", "user", "reference"];
-const KINDS = ["decision", "fact", "gotcha", "pattern", "preference"];
+// `FIELDS` is the table of a memory's fields. This is where the page words one its own way.
+const WORDING = {
+  type: { options: ["project", "feedback", "user", "reference"] },
+  evidence: { label: "Receipts", placeholder: "path:src/app.py" },
+  supersedes: { label: "Replaces" },
+};
+for (const field of FIELDS) Object.assign(field, WORDING[field.name]);
+const ofForm = (fields, ...forms) => forms.flatMap((form) => fields.filter((field) => field.form === form));
 
 const number = (value) => value.toLocaleString("en");
 const counted = (count, one, many = `${one}s`) => `${number(count)} ${count === 1 ? one : many}`;

@@ -1,28 +1,29 @@
 // The form for a new or changed memory. What is typed stays until it is saved or discarded.
 
-const BLANK = {
-  name: "", description: "", type: "project", kind: "", body: "",
-  profile: "", tags: "", importance: "0", evidence: "",
-};
+const IN_FORM = Object.fromEntries(FIELDS.filter((field) => field.inForm).map((field) => [field.name, field]));
+const BELOW_BODY = Object.values(IN_FORM).filter(({ name }) => !["name", "description", "body"].includes(name));
+const SEPARATORS = { words: ", ", ids: ", ", lines: "\n" };
 
-const formOf = (memory) => ({
-  name: memory.name,
-  description: memory.description ?? "",
-  type: memory.type,
-  kind: memory.kind ?? "",
-  body: memory.body,
-  profile: profileOf(memory),
-  tags: memory.tags.join(", "),
-  importance: String(memory.importance),
-  evidence: textOf(memory.evidence),
-});
+function formOf(memory) {
+  const typed = ({ name, form, empty }) => [name, [memory[name] ?? empty ?? ""].flat().join(SEPARATORS[form])];
+  return { ...Object.fromEntries(Object.values(IN_FORM).map(typed)), profile: profileOf(memory) };
+}
 
-function argumentOf(field, text) {
-  const items = (separator) => text.split(separator).map((item) => item.trim()).filter(Boolean);
-  if (field === "tags") return items(",");
-  if (field === "evidence") return items("\n");
-  if (field === "importance") return Number(text);
-  return field === "name" || field === "body" ? text : text.trim() || null;
+function argumentOf({ form, required }, text) {
+  if (form in SEPARATORS) return text.split(SEPARATORS[form][0]).map((item) => item.trim()).filter(Boolean);
+  if (form === "number") return text ? Number(text) : null;
+  return required ? text : text.trim() || null;
+}
+
+function control({ name, label, form, options, required, placeholder }, bound) {
+  if (form === "choice") {
+    const option = (value) => html`<option value=${value}>${value || "none"}</option>`;
+    return html`<label>${label}<select ...${bound}>${(required ? options : ["", ...options]).map(option)}</select></label>`;
+  }
+  if (form === "lines") return html`<label>${label}, one on each line<textarea ...${bound} rows="2" placeholder=${placeholder} /></label>`;
+  if (form in SEPARATORS) return html`<label>${label}, with commas between<input ...${bound} /></label>`;
+  if (form === "number") return html`<label>${label}<input ...${bound} type="number" step="any" /></label>`;
+  return html`<label>${label}<input ...${bound} required=${required || name === "profile"} /></label>`;
 }
 
 const editedFields = ({ form, start }) => Object.keys(form).filter((field) => form[field] !== start[field]);
@@ -40,7 +41,7 @@ function Editor({ app, memory, settles, onClose }) {
   const key = memory?.id ?? "/new";
   const [restored] = useState(() => drafts.get(key));
   const [draft, setDraft] = useState(() => {
-    const start = memory ? formOf(memory) : { ...BLANK, profile: app.data.status.profile ?? "global" };
+    const start = formOf(memory ?? { type: "project", profile: app.data.status.profile });
     return restored ?? { form: start, start, base: memory?.revision };
   });
   const [error, setError] = useState();
@@ -68,7 +69,7 @@ function Editor({ app, memory, settles, onClose }) {
     if (saving.current) return;
     saving.current = true;
     const fields = asNew ? Object.keys(sent.form) : editedFields(sent);
-    const given = Object.fromEntries(fields.map((field) => [field, argumentOf(field, sent.form[field])]));
+    const given = Object.fromEntries(fields.map((field) => [field, argumentOf(IN_FORM[field], sent.form[field])]));
     try {
       let result;
       if (asNew) result = await call("write", given);
@@ -84,10 +85,10 @@ function Editor({ app, memory, settles, onClose }) {
       app.tell([saved, alike, ...(result.warnings ?? [])].join(" "));
       if (asNew) app.open(result.memory.id);
     } catch (failure) {
-      const isDispute = !asNew && !failure.memory?.retired_at && failure.fields?.some((field) => field in BLANK);
+      const isDispute = !asNew && !failure.memory?.retired_at && failure.fields?.some((field) => field in IN_FORM);
       const choices = isDispute
         && await call("choices", { ...given, id: memory.id, base_revision: sent.base }).catch(() => undefined);
-      const open = choices?.fields?.length > 0 && choices.fields.every((field) => field in BLANK);
+      const open = choices?.fields?.length > 0 && choices.fields.every((field) => field in IN_FORM);
       setRival(open ? { ...choices, open } : undefined);
       setError(open ? undefined : failure);
     } finally {
@@ -112,7 +113,7 @@ function Editor({ app, memory, settles, onClose }) {
     value: form[field],
     onInput: (event) => change({ ...draft, form: { ...form, [field]: event.target.value } }),
   });
-  const options = (values) => values.map((value) => html`<option value=${value}>${value || "none"}</option>`);
+  const controls = (...forms) => ofForm(BELOW_BODY, ...forms).map((field) => control(field, bind(field.name)));
   const edited = editedFields(draft);
   const moved = memory && !rival && !error && app.data.byId.get(memory.id)?.revision !== draft.base;
   const beside = rival ? { fields: rival.fields, values: formOf(rival.theirs) }
@@ -146,14 +147,8 @@ function Editor({ app, memory, settles, onClose }) {
           ${beside.fields.map((name) => html`<${SideField} name=${name} value=${beside.values[name]} against=${form[name]} />`)}
         </section>`}
     </div>
-    <div class="fields">
-      <label>Type<select ...${bind("type")}>${options(TYPES)}</select></label>
-      <label>Kind<select ...${bind("kind")}>${options(["", ...KINDS])}</select></label>
-      <label>Profile<input ...${bind("profile")} required /></label>
-      <label>Importance<input ...${bind("importance")} type="number" step="any" /></label>
-    </div>
-    <label>Tags, with commas between<input ...${bind("tags")} /></label>
-    <label>Receipts, one on each line<textarea ...${bind("evidence")} rows="2" placeholder="path:src/app.py" /></label>
+    <div class="fields">${controls("choice", "text", "number", "time")}</div>
+    ${controls("words", "ids", "lines")}
     <${Failure} error=${error} />
     <footer>
       <button class="primary" disabled=${waiting}>Save</button>

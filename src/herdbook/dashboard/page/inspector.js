@@ -40,19 +40,25 @@ function Related({ app, memory }) {
 const MemoryLink = ({ app, id, label }) => html`
   <button class="link" onClick=${() => app.open(id)}>${label ?? app.data.byId.get(id)?.name ?? id}</button>`;
 
+// These have a place of their own in the inspector.
+const PLACED = "type kind name description body tags evidence profile author retired_at retired_reason".split(" ");
+
 function Facts({ app, memory }) {
   const { health } = memory;
+  function shown(form, value) {
+    if (form === "time") return MOMENT.format(new Date(value));
+    if (form === "ids") return value.map((id) => html`<div><${MemoryLink} app=${app} id=${id} /></div>`);
+    return Array.isArray(value) ? value.map((item) => html`<div>${item}</div>`) : String(value);
+  }
+  const listed = FIELDS.filter(({ name }) => !PLACED.includes(name) && memory[name] != null);
+  const rows = (...forms) => ofForm(listed, ...forms).map(({ name, label, form }) => [label, shown(form, memory[name])]);
   const facts = [
     ["Profile", profileOf(memory)],
     ["Author", authorOf(memory)],
-    ["Importance", String(memory.importance)],
-    ["Confidence", memory.confidence?.toString()],
+    ...rows("choice", "text", "number"),
     ["Freshness", health && `${Math.round(100 * health.freshness)}%`],
     ["Read here", memory.reads !== undefined && counted(memory.reads, "time")],
-    ...[["Created", "created_at"], ["Updated", "updated_at"], ["Expires", "expires_at"]].map(
-      ([label, field]) => [label, memory[field] && MOMENT.format(new Date(memory[field]))],
-    ),
-    ["Replaces", memory.supersedes?.map((id) => html`<div><${MemoryLink} app=${app} id=${id} /></div>`)],
+    ...rows("time", "words", "ids", "lines"),
     ["Vault", memory.vault],
     ["Id", html`<code>${memory.id}</code>`],
   ];

@@ -1,0 +1,172 @@
+"""A memory's fields, one row each. The file, the merge and every front follow from the rows.
+
+Type checkers cannot read a table, so a field is also declared in `Summary`, and as a keyword of
+`Vault.write`, `Vault.update` and `Batch`. A test holds those to the table.
+"""
+
+import hashlib
+from collections.abc import Mapping
+from typing import Any, Literal
+
+import msgspec
+
+from herdbook.model import memory as limits
+from herdbook.model import shapes
+from herdbook.model.errors import InvalidError
+from herdbook.model.memory import Memory
+
+
+class Field(msgspec.Struct, frozen=True):
+    name: str
+    shape: shapes.Shape
+    help: str = ""  # for an agent, in the tools' schemas
+    brief: str = ""  # for a person, in `--help`, if it differs
+    settable: bool = True  # by a caller; herdbook sets the others
+    required: bool = False
+    always: bool = False  # Its key stays in the file when it is empty.
+    default: float | None = None
+    # Of two sides' values. Without this, lists merge as sets, and other values can be disputed.
+    keeps: Literal["least", "greatest"] | None = None
+    label: str = ""  # where it is shown, if not its name
+    flags: tuple[str, ...] = ()  # if not just its name
+    metavar: str | None = None
+    in_form: bool = True  # of the dashboard
+
+    @property
+    def empty(self) -> Any:
+        """Its value where none was given, and once it is cleared."""
+        return [] if self.shape.is_list else self.default
+
+    def check(self, value: object) -> Any:
+        cleared = value is None or (value == "" and self.shape.form == "choice")
+        return self.empty if cleared and not self.required else self.shape.check(self.name, value)
+
+
+# In the order of a new file.
+_ROWS = (
+    Field(
+        "type",
+        shapes.choice(limits.TYPES),
+        "user: who the person is. feedback: how they want you to work. "
+        "project: facts and decisions about the work. reference: where to find things.",
+        brief="What it is about.",
+        required=True,
+        always=True,
+        flags=("-t", "--type"),
+    ),
+    Field(
+        "name",
+        shapes.NAME,
+        "A short, specific title.",
+        brief="A short title.",
+        required=True,
+        always=True,
+        flags=("-n", "--name"),
+    ),
+    Field(
+        "description",
+        shapes.DESCRIPTION,
+        "One line on when this matters.",
+        brief="One line that says when the memory matters.",
+        always=True,
+        flags=("-d", "--description"),
+    ),
+    Field(
+        "profile",
+        shapes.PROFILE,
+        "Omit for this project. `global` applies everywhere; or name another project.",
+        brief="`global`, or a project's name.",
+        always=True,
+        flags=("-p", "--profile"),
+        metavar="NAME",
+    ),
+    Field(
+        "tags",
+        shapes.TAGS,
+        f"Up to {limits.MAX_TAGS} keywords to filter by.",
+        brief="Labels to filter by.",
+        always=True,
+        flags=("--tags", "--tag"),
+    ),
+    Field(
+        "importance",
+        shapes.number(0, 10),
+        "Higher comes first in the briefing. Default 0.",
+        brief="Higher comes first in the briefing.",
+        always=True,
+        default=0.0,
+    ),
+    Field("author", shapes.text(limits.MAX_NAME), settable=False, always=True),
+    Field("created_at", shapes.TIME, settable=False, always=True, keeps="least", label="created"),
+    Field(
+        "updated_at", shapes.TIME, settable=False, always=True, keeps="greatest", label="updated"
+    ),
+    Field(
+        "kind",
+        shapes.choice(limits.KINDS),
+        "What sort of knowledge this is.",
+        brief="What sort of claim it is.",
+    ),
+    Field(
+        "confidence",
+        shapes.number(0, 1),
+        "How sure you are.",
+        brief="How sure it is.",
+        in_form=False,
+    ),
+    Field(
+        "evidence",
+        shapes.lines(most=32, longest=2000),
+        "Receipts that are checked against the code: `path:src/a.py`, `grep:PATTERN@DIR`, "
+        "`lines:FILE:10-20`, or `command:CMD` (runs only once a person approves it).",
+        brief="What bears it out, as path:src/a.py. Repeatable.",
+    ),
+    Field(
+        "supersedes",
+        shapes.IDS,
+        "Ids of memories that this one makes obsolete.",
+        brief="A memory that this one replaces. Repeatable.",
+        in_form=False,
+    ),
+    Field(
+        "expires_at",
+        shapes.TIME,
+        "When it stops being true, as an ISO 8601 date or time.",
+        brief="When it stops being true.",
+        label="expires",
+        in_form=False,
+    ),
+    Field("retired_at", shapes.TIME, settable=False, label="forgotten"),
+    Field("retired_reason", shapes.text(limits.MAX_REASON), settable=False, label="reason"),
+    Field(
+        "body",
+        shapes.BODY,
+        "Markdown, up to 256 KiB. Give the fact and its reason, one point to a line.",
+        required=True,
+    ),
+)
+
+FIELDS = {field.name: field for field in _ROWS}
+KEYS = {field.name: field for field in _ROWS if field.name != "body"}  # of the frontmatter
+LISTS = tuple(field.name for field in _ROWS if field.shape.is_list)
+SETTABLE = {field.name: field for field in _ROWS if field.settable}
+# In the order in which tools and commands offer them.
+OFFERED = tuple({name: SETTABLE[name] for name in ("name", "type", "body", *SETTABLE)}.values())
+
+
+def checked(given: Mapping[str, object]) -> dict[str, Any]:
+    """The fields of a write or an update, checked and in their stored form."""
+    if unknown := sorted(given.keys() - SETTABLE.keys()):
+        raise InvalidError(f"A memory has no field `{unknown[0]}`.", field=unknown[0])
+    return {
+        name: SETTABLE[name].check(value)
+        for name, value in given.items()
+        if value is not msgspec.UNSET
+    }
+
+
+def fingerprint(memory: Memory) -> str:
+    """Equal for memories that say the same, whoever wrote them and when."""
+    values = (getattr(memory, name) for name in SETTABLE)
+    said = [sorted(value) if isinstance(value, list) else value for value in values]
+    return hashlib.sha256(msgspec.json.encode(said)).hexdigest()[:32]
