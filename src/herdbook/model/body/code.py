@@ -7,7 +7,8 @@ from typing import Any
 
 import yaml
 
-from herdbook.model.body.matching import BASE, SIDES, Part, other_than
+from herdbook.model.body.matching import other_than
+from herdbook.model.body.tree import BASE, SIDES, Part
 
 _SETTING = re.compile(r"""\s*(?:export\s+)?(["']?[A-Za-z_][\w.-]*["']?)\s*(?:=|:\s)""")
 _SECTION = re.compile(r"\[[^\]]+\]+\s*")

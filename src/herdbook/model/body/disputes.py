@@ -7,8 +7,8 @@ import re
 
 from herdbook.model.body import doubts, ordering
 from herdbook.model.body.doubts import LOOKS_EDITED
-from herdbook.model.body.matching import BASE, CURRENT, INCOMING, SIDES, Part, likeness, other_than
-from herdbook.model.body.tree import Node, cells, words_of
+from herdbook.model.body.matching import likeness, other_than
+from herdbook.model.body.tree import BASE, CURRENT, INCOMING, SIDES, Node, Part, cells, words_of
 
 _MOST_COMPARED = 60_000
 # Linked pieces so far apart may still be one sentence.

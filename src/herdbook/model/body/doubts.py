@@ -4,8 +4,8 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import groupby
 
-from herdbook.model.body.matching import BASE, SIDES, Part, home_of, likeness, other_than
-from herdbook.model.body.tree import Node, has_stop, words_of
+from herdbook.model.body.matching import home_of, likeness, other_than
+from herdbook.model.body.tree import BASE, SIDES, Node, Part, has_stop, words_of
 
 LOOKS_EDITED = 0.5
 _LOOKS_REPLACED = 0.4

@@ -8,11 +8,8 @@ from bisect import bisect_left
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 
-from herdbook.model.body.tree import Kind, Node
+from herdbook.model.body.tree import BASE, CURRENT, INCOMING, SIDES, Kind, Node, Part
 from herdbook.model.diffs import matching_blocks
-
-BASE, CURRENT, INCOMING = 0, 1, 2
-SIDES = (CURRENT, INCOMING)
 
 _ALIKE = 0.4
 _MOST_COPIES = 8
@@ -23,47 +20,6 @@ _MOVABLE: tuple[Kind, ...] = (
     *("section", "item", "quote", "table", "fence", "raw", "paragraph", "row", "sentence"),
 )
 _HOLDERS: dict[Kind, Kind] = {"item": "list", "sentence": "paragraph", "row": "table"}
-
-
-class Part:
-    """One thing in the document, with its node in each version that has it."""
-
-    __slots__ = ("nodes",)
-
-    def __init__(self, version: int, node: Node) -> None:
-        self.nodes: list[Node | None] = [None, None, None]
-        self.take(version, node)
-
-    def take(self, version: int, node: Node) -> None:
-        self.nodes[version], node.part = node, self
-
-    @property
-    def any(self) -> Node:
-        found = self.nodes[CURRENT] or self.nodes[INCOMING] or self.nodes[BASE]
-        assert found is not None
-        return found
-
-    @property
-    def old(self) -> Node:
-        found = self.nodes[BASE]
-        assert found is not None
-        return found
-
-    def parent_in(self, version: int) -> "Part | None":
-        node = self.nodes[version]
-        return node.parent.part if node and node.parent else None
-
-    def children_in(self, version: int) -> list[Node]:
-        node = self.nodes[version]
-        return node.children if node else []
-
-    def is_changed(self, side: int) -> bool:
-        was, now = self.nodes[BASE], self.nodes[side]
-        return now is not None and (was is None or was.key != now.key)
-
-    def is_edited(self, side: int) -> bool:
-        was, now = self.nodes[BASE], self.nodes[side]
-        return was is not None and now is not None and was.own != now.own
 
 
 def other_than(side: int) -> int:

@@ -3,8 +3,8 @@
 from collections import defaultdict
 from collections.abc import Callable, Container, Iterator
 
-from herdbook.model.body.matching import BASE, CURRENT, INCOMING, SIDES, Part, rising
-from herdbook.model.body.tree import Node
+from herdbook.model.body.matching import rising
+from herdbook.model.body.tree import BASE, CURRENT, INCOMING, SIDES, Node, Part
 
 _MOST_COMPARED = 100_000
 

@@ -5,8 +5,8 @@ from itertools import dropwhile, pairwise
 
 from herdbook.model.body import doubts, ordering
 from herdbook.model.body.disputes import Disputes
-from herdbook.model.body.matching import BASE, CURRENT, INCOMING, SIDES, Part, home_of, other_than
-from herdbook.model.body.tree import Node, TooComplexError
+from herdbook.model.body.matching import home_of, other_than
+from herdbook.model.body.tree import BASE, CURRENT, INCOMING, SIDES, Node, Part, TooComplexError
 
 _MOST_ROUNDS = 8
 _LABELLED = ("list", "fence", "table")

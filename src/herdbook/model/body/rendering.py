@@ -4,9 +4,8 @@ import re
 from collections.abc import Sequence
 from typing import TypeVar
 
-from herdbook.model.body.matching import BASE, CURRENT, Part
 from herdbook.model.body.placing import Plan
-from herdbook.model.body.tree import Node, flat, has_stop, indent_of
+from herdbook.model.body.tree import BASE, CURRENT, Node, Part, flat, has_stop, indent_of
 
 T = TypeVar("T")
 

@@ -6,12 +6,12 @@ A node's text is its `head`, then each child's `lead` and text, then its `tail`.
 import re
 from collections.abc import Iterator
 from itertools import islice
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any, Literal
 
 import pyromark
 
-if TYPE_CHECKING:
-    from herdbook.model.body.matching import Part
+BASE, CURRENT, INCOMING = 0, 1, 2
+SIDES = (CURRENT, INCOMING)
 
 Kind = Literal[
     "root", "section", "list", "item", "quote", "paragraph", "table", "fence", "raw",
@@ -124,6 +124,47 @@ class Node:
         self.key = hash((self.kind, self.own, *[child.key for child in self.children]))
         if self.kind == "item" and self.children and self.children[0].kind == "paragraph":
             self.title = " ".join(sentence.own for sentence in self.children[0].children)
+
+
+class Part:
+    """One thing in the document, with its node in each version that has it."""
+
+    __slots__ = ("nodes",)
+
+    def __init__(self, version: int, node: Node) -> None:
+        self.nodes: list[Node | None] = [None, None, None]
+        self.take(version, node)
+
+    def take(self, version: int, node: Node) -> None:
+        self.nodes[version], node.part = node, self
+
+    @property
+    def any(self) -> Node:
+        found = self.nodes[CURRENT] or self.nodes[INCOMING] or self.nodes[BASE]
+        assert found is not None
+        return found
+
+    @property
+    def old(self) -> Node:
+        found = self.nodes[BASE]
+        assert found is not None
+        return found
+
+    def parent_in(self, version: int) -> "Part | None":
+        node = self.nodes[version]
+        return node.parent.part if node and node.parent else None
+
+    def children_in(self, version: int) -> list[Node]:
+        node = self.nodes[version]
+        return node.children if node else []
+
+    def is_changed(self, side: int) -> bool:
+        was, now = self.nodes[BASE], self.nodes[side]
+        return now is not None and (was is None or was.key != now.key)
+
+    def is_edited(self, side: int) -> bool:
+        was, now = self.nodes[BASE], self.nodes[side]
+        return was is not None and now is not None and was.own != now.own
 
 
 def words_of(text: str) -> frozenset[str]:
