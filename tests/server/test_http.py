@@ -17,7 +17,7 @@ from starlette.requests import Request
 
 from herdbook import open_vault
 from herdbook.model.errors import InvalidError
-from herdbook.server.listener import listen
+from herdbook.server.options import listen
 from herdbook.server.web import trusted
 from support import HERDBOOK, assert_whole, bare_remote, call, code_repository, git
 

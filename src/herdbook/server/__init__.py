@@ -5,8 +5,7 @@ import logging
 import os
 import sys
 
-from herdbook.server.listener import Listener
-from herdbook.server.options import Options
+from herdbook.server.options import Listener, Options
 
 
 def serve(options: Options, listener: Listener | None = None) -> None:

@@ -11,8 +11,7 @@ from herdbook import web
 from herdbook.server.app import build_server
 from herdbook.server.frames import MAX_LINE_BYTES
 from herdbook.server.lifetime import STOP_SIGNALS, holding_vault
-from herdbook.server.listener import PATH, Listener
-from herdbook.server.options import Options
+from herdbook.server.options import PATH, Listener, Options
 
 # An agent may be left alone overnight, and not every client starts a new session by itself.
 _IDLE_S = 24 * 60 * 60

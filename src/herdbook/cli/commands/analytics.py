@@ -27,10 +27,10 @@ from herdbook.cli.invocation import Invocation, common_options
 def analytics(ctx: click.Context, form: str, folder: str | None) -> None:
     """Show how sessions go, what they cost, and how the vault is used."""
     from herdbook.api import internal_blocking
-    from herdbook.cli import analytics_outline, analytics_views
+    from herdbook.cli import analytics_views
 
     call = Invocation.of(ctx)
     call.json |= form == "json"
     report = internal_blocking.analytics(call.vault, folder)
     draw = analytics_views.markdown if form == "markdown" else analytics_views.terminal
-    call.show(report, draw(report, analytics_outline.sections(report)))
+    call.show(report, draw(report))

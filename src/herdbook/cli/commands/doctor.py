@@ -9,7 +9,7 @@ import anyio
 import click
 from msgspec.structs import replace
 
-from herdbook.cli import output, reports, views
+from herdbook.cli import output, views
 from herdbook.cli.invocation import (
     Invocation,
     common_options,
@@ -17,15 +17,18 @@ from herdbook.cli.invocation import (
     project_option,
     request_id_option,
 )
-from herdbook.cli.output import Line, Styled
+from herdbook.cli.output import ID, Line, Styled
 from herdbook.cli.runner import synced, with_vault
 from herdbook.model.errors import InvalidError, NeedsHumanError
-from herdbook.model.health import DoctorResult, Stats
+from herdbook.model.health import Check, DoctorResult, Finding, Stats, label
 from herdbook.model.results import ChangeResult
-from herdbook.model.text import counted
+from herdbook.model.text import counted, one_line
 
 if TYPE_CHECKING:
     from herdbook.api.vault import Vault
+
+_STYLES = {"dead": "bold red", "rotting": "yellow", "unverified": "dim", "ok": "green"}
+_LEVELS = {"dead": "error", "rotting": "warning"}
 
 
 @click.command()
@@ -68,14 +71,14 @@ async def doctor(
         result = replace(result, warnings=list(dict.fromkeys([*result.warnings, *after.warnings])))
     if badge is not None:
         try:
-            await anyio.Path(badge).write_text(reports.badge(result))
+            await anyio.Path(badge).write_text(_badge(result))
         except OSError as error:
             cause = f"The badge was not written to {badge}: {error.strerror}. Check the path."
             raise InvalidError(cause) from None
     gate = ci or base is not None
     if os.environ.get("GITHUB_ACTIONS") == "true" and not call.json:
-        output.out(reports.annotations(result))
-    call.show(result, reports.readable(result))
+        output.out(_annotations(result))
+    call.show(result, _readable(result))
     call.hint(*_next_steps(call, result, gate, skip_commands))
     if gate and not result.passed:
         raise click.exceptions.Exit(1)
@@ -117,8 +120,8 @@ def _stats(result: Stats) -> Iterator[Line]:
             ("types", listed(result.types)),
             ("kinds", listed(result.kinds)),
             ("tags", listed(result.tags)),
-            ("verdicts", reports.verdicts(result.verdicts)),
-            ("freshness", reports.freshness(result.freshness)),
+            ("verdicts", _verdicts(result.verdicts)),
+            ("freshness", _freshness(result.freshness)),
             ("compiled", tokens and counted(tokens, "token")),
             ("last doctor", views.local_time(result.last_doctor) or "never"),
             ("unapproved", waiting and counted(waiting, "command")),
@@ -159,3 +162,87 @@ def approve(ctx: click.Context) -> None:
             approved.append(command)
     said = f"Approved {len(approved)} of {len(waiting)}." if waiting else "No command awaits."
     call.show({"approved": approved}, [said])
+
+
+def _verdicts(counts: Mapping[str, int]) -> str:
+    return ", ".join(f"{count:,} {verdict}" for verdict, count in counts.items() if count)
+
+
+def _freshness(score: float | None) -> str:
+    return "" if score is None else f"{score:.2f} ({label(score)})"
+
+
+def _readable(result: DoctorResult) -> Iterator[Line]:
+    for mend in result.fixed:
+        yield ["Fixed ", Styled(mend.id, ID), one_line(f": {mend.old} -> {mend.new}")]
+    for found in result.memories:
+        notes = [check for check in found.checks if check.status != "pass" or check.fix]
+        if notes:
+            yield [
+                Styled(f"{found.verdict:<12}", _STYLES[found.verdict]),
+                Styled(found.id, ID),
+                f"  {_title(found)}",
+            ]
+            yield from (f"  {_explained(check)}" for check in notes)
+    for problem in result.problems:
+        yield [Styled("unreadable  ", _STYLES["dead"]), one_line(problem.message)]
+    if result.memories:
+        total = counted(len(result.memories), "memory", "memories")
+        yield f"{total}: {_verdicts(result.verdicts)}. Freshness {_freshness(result.freshness)}."
+    else:
+        yield "There are no memories about this checkout."
+    yield from (Styled(failure, _STYLES["dead"]) for failure in result.failures)
+
+
+def _title(found: Finding) -> str:
+    return one_line(found.name) + " (already so at the base)" * found.inherited
+
+
+def _explained(check: Check) -> str:
+    fix = f" -> {check.fix}" if check.fix else ""
+    return one_line(f"{check.status} {check.receipt}: {check.detail}{fix}")
+
+
+def _annotations(result: DoctorResult) -> Iterator[str]:
+    for found in result.memories:
+        if level := _LEVELS.get(found.verdict):
+            why = [_explained(check) for check in found.checks if check.status != "pass"]
+            title = f"{found.id} is {found.verdict}"
+            level = "notice" if found.inherited else level
+            yield _annotation(level, found.path, title, "\n".join([_title(found), *why]))
+    for problem in result.problems:
+        yield _annotation("error", problem.path, "Unreadable memory", one_line(problem.message))
+
+
+def _annotation(level: str, path: str | None, title: str, message: str) -> str:
+    named = {"file": path, "title": title}
+    properties = ",".join(f"{k}={_escaped(v, ':,')}" for k, v in named.items() if v)
+    return f"::{level} {properties}::{_escaped(message)}"
+
+
+def _escaped(text: str, also: str = "") -> str:
+    return text.translate({ord(char): f"%{ord(char):02X}" for char in f"%\r\n{also}"})
+
+
+def _badge(result: DoctorResult) -> str:
+    """It holds only counts, so there is nothing to escape."""
+    counts = result.verdicts
+    if result.problems:
+        text, colour = f"{len(result.problems)} unreadable", "#c62828"
+    elif counts["dead"]:
+        text, colour = f"{counts['dead']} dead", "#c62828"
+    elif counts["rotting"]:
+        text, colour = f"{counts['rotting']} rotting", "#a86400"
+    else:
+        text = f"{counts['ok']}/{len(result.memories)} verified"
+        colour = "#2e7d32" if counts["ok"] else "#757575"
+    left, right = 60, 7 * len(text) + 12
+    return (
+        f'<svg xmlns="http://www.w3.org/2000/svg" width="{left + right}" height="20" role="img">'
+        f"<title>memory: {text}</title>"
+        f'<rect width="{left}" height="20" fill="#555"/>'
+        f'<rect x="{left}" width="{right}" height="20" fill="{colour}"/>'
+        '<g fill="#fff" font-family="Verdana,sans-serif" font-size="11" text-anchor="middle">'
+        f'<text x="{left / 2:g}" y="14">memory</text>'
+        f'<text x="{left + right / 2:g}" y="14">{text}</text></g></svg>\n'
+    )

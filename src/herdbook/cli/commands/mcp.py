@@ -40,8 +40,7 @@ def mcp(
     random one that is printed once.
     """
     from herdbook.server import serve
-    from herdbook.server.listener import listen
-    from herdbook.server.options import Options
+    from herdbook.server.options import Options, listen
 
     call = Invocation.of(ctx)
     # Standard output is the protocol's, even for an error.
