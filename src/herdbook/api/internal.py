@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 import anyio.to_thread
 from msgspec.structs import replace
 
+from herdbook.api.logged import logged, operation
 from herdbook.api.vault import Vault
 from herdbook.local import checkout
 from herdbook.model import receipt
@@ -50,6 +51,7 @@ def search_advice() -> str | None:
     return None
 
 
+@logged
 async def findings(vault: Vault, profile: str | None) -> "Findings":
     """The memories that could be forgotten."""
     from herdbook.operations.tidy import tidy
@@ -57,6 +59,7 @@ async def findings(vault: Vault, profile: str | None) -> "Findings":
     return await vault._runtime.run(tidy, vault._caller, profile)
 
 
+@logged
 async def forget(
     vault: Vault,
     *,
@@ -109,6 +112,7 @@ async def was_edited(vault: Vault, source: Source, request_id: str | None) -> bo
     return bool(await vault._runtime.run(lambda: requests.earlier(vault._caller.stores(), call)))
 
 
+@logged
 async def save_edit(
     vault: Vault, source: Source, text: str, request_id: str | None
 ) -> UpdateResult:
@@ -122,6 +126,7 @@ def _edit_of(source: Source) -> tuple[str, str]:
     return "edit", source.id
 
 
+@logged
 async def import_(
     vault: Vault,
     source: str,
@@ -154,6 +159,7 @@ async def import_(
     return result, plan.in_place is not None
 
 
+@logged
 async def export(vault: Vault) -> tuple[dict[str, Any], list[str]]:
     """Every memory, live or forgotten; and the faults of the files left out."""
     from herdbook.interop import dump
@@ -214,7 +220,8 @@ class Overview:
     async def whole(self) -> dict[str, Any]:
         from herdbook.operations import overview
 
-        return await self._run(overview.overview, *self._of, overview.WHOLE)
+        with operation("overview", self._of[0]):
+            return await self._run(overview.overview, *self._of, overview.WHOLE)
 
     async def if_changed(self, mark: str | None = None) -> dict[str, Any] | None:
         """With only the start of each body. None if nothing has changed since `mark`."""
@@ -222,9 +229,11 @@ class Overview:
 
         if mark and mark == await self._run(overview.mark, *self._of):
             return None
-        return await self._run(overview.overview, *self._of, overview.EXCERPT)
+        with operation("overview", self._of[0]):
+            return await self._run(overview.overview, *self._of, overview.EXCERPT)
 
 
+@logged
 async def look_up(vault: Vault, id: str) -> Memory:
     """The current version, even of a memory that was forgotten. This counts as no read."""
     from herdbook.operations import overview
@@ -232,12 +241,14 @@ async def look_up(vault: Vault, id: str) -> Memory:
     return await vault._runtime.run(overview.memory, vault._caller, id)
 
 
+@logged
 async def look_for(vault: Vault, query: str, limit: int) -> SearchResult:
     """A search of every profile, whose hits do not count as found."""
     everywhere = AskedFilter(profile="all")
     return await vault._runtime.run(search.search, vault._caller, query, everywhere, limit)
 
 
+@logged
 async def choices(
     vault: Vault, id: str, base_revision: str, given: Mapping[str, object]
 ) -> dict[str, Any]:
@@ -247,6 +258,7 @@ async def choices(
     return await vault._runtime.run(overview.choices, vault._caller, id, base_revision, given)
 
 
+@logged
 async def analytics(vault: Vault) -> "Report":
     from herdbook.analytics.collector import collect
 

@@ -14,8 +14,9 @@ def analytics(vault: str | None, folder: str | None) -> "Report":
     from herdbook.analytics.collector import collect
     from herdbook.operations.caller import Caller
     from herdbook.operations.open_vaults import OpenVaults
+    from herdbook.system import log
 
-    with closing(OpenVaults.configured(vault)) as home:
+    with closing(OpenVaults.configured(vault)) as home, log.operation("analytics", home.root):
         return collect(Caller.at(home, None, folder), folder)
 
 

@@ -8,6 +8,7 @@ from typing import Literal
 
 import anyio
 
+from herdbook.api.logged import all_logged, operation
 from herdbook.api.runtime import Runtime
 from herdbook.local.settings import MAX_BRIEFING
 from herdbook.model import arguments
@@ -30,6 +31,7 @@ from herdbook.operations.collection import AskedFilter
 _FOLLOW_S = 0.1
 
 
+@all_logged
 class Reader:
     def __init__(self, runtime: Runtime, caller: Caller) -> None:
         self._runtime = runtime
@@ -67,18 +69,19 @@ class Reader:
         moment when iteration begins. After a sync, a change may be given twice, and none is missed.
         """
         run = self._runtime.run
-        cursor = (
-            await run(history.head, self._caller)
-            if since is None
-            else arguments.text("since", since, 100)
-        )
-        while True:
-            found, cursor = await run(history.after, self._caller, cursor)
-            for change in found:
-                yield change
-            if not found and not follow:
-                return
-            await anyio.sleep(0 if found else _FOLLOW_S)
+        with operation("changes", self._caller, bind=False):
+            cursor = (
+                await run(history.head, self._caller)
+                if since is None
+                else arguments.text("since", since, 100)
+            )
+            while True:
+                found, cursor = await run(history.after, self._caller, cursor)
+                for change in found:
+                    yield change
+                if not found and not follow:
+                    return
+                await anyio.sleep(0 if found else _FOLLOW_S)
 
     async def read(self, id: str, *, revision: str | None = None) -> ReadResult:
         """A memory as it is on disk, with its open conflicts; or as it was at `revision`."""

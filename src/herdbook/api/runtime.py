@@ -1,6 +1,5 @@
 """An open vault: its worker threads, and the background tasks that sync, pack and index it."""
 
-import logging
 import math
 import os
 import random
@@ -30,10 +29,9 @@ from herdbook.store.standalone import StandaloneStore
 from herdbook.sync import attach, syncer
 from herdbook.sync import state as sync_state
 from herdbook.sync.syncer import Options, WayOut
-from herdbook.system import deadline
+from herdbook.system import deadline, log
 from herdbook.system.deadline import Stopped
 from herdbook.system.files import storage_errors
-from herdbook.system.log import log
 from herdbook.system.tasks import beside, stoppable, to_the_end
 
 T = TypeVar("T")
@@ -128,7 +126,7 @@ class Runtime:
             return sum(indexed.tend(stop) for indexed in self.home.opened()) > 0
         except Exception as error:
             # The next call meets it too. Raised here, it would end the caller's whole block.
-            log(logging.INFO, "index_failed", error=repr(error))
+            log.fault(log.INFO, "index_failed", error)
             return False
 
     async def sync(
@@ -233,8 +231,8 @@ class Runtime:
             raise
         except Exception as error:
             # Replies and status tell of it; the task has to live on.
-            level = logging.INFO if isinstance(error, HerdbookError) else logging.ERROR
-            log(level, "sync_failed", error=repr(error))
+            level = log.DEBUG if isinstance(error, HerdbookError) else log.ERROR
+            log.fault(level, "sync_failed", error)
         return poll
 
     def _last_sync(self, stop: threading.Event) -> None:
@@ -244,7 +242,7 @@ class Runtime:
                 if indexed and syncer.origin(indexed.store) and indexed.store.unpushed():
                     syncer.sync(indexed.store, Options(timeout=_EXIT_S), stop)
             except (HerdbookError, OSError) as error:
-                log(logging.WARNING, "unpushed_at_exit", error=str(error))
+                log.fault(log.WARNING, "unpushed_at_exit", error)
 
     def _pack(self, timeout: float, stop: threading.Event) -> None:
         try:
@@ -252,4 +250,4 @@ class Runtime:
                 if packing.is_due(store.repository):
                     packing.pack(store.repository, timeout, stop)
         except (HerdbookError, OSError) as error:
-            log(logging.WARNING, "pack_failed", error=str(error))
+            log.fault(log.WARNING, "pack_failed", error)

@@ -11,6 +11,7 @@ from typing import Any, Literal, TypeAlias
 from msgspec import UNSET, UnsetType
 
 from herdbook.api.batch import Batch
+from herdbook.api.logged import all_logged, operation
 from herdbook.api.reader import Reader
 from herdbook.api.runtime import Runtime, connect
 from herdbook.model.health import DoctorResult
@@ -75,6 +76,7 @@ def _for_step(arguments: Mapping[str, Any]) -> dict[str, Any]:
     return {key: value for key, value in arguments.items() if key not in ("self", "request_id")}
 
 
+@all_logged
 class Vault(Reader):
     """A handle on an open vault. Get one from `open_vault`; any number of tasks may share it.
 
@@ -207,7 +209,8 @@ class Vault(Reader):
         finally:
             steps = batch._close()
         if steps:
-            batch.results = await self._runtime.change_all(self._caller, steps, request_id)
+            with operation("batch", self._caller):
+                batch.results = await self._runtime.change_all(self._caller, steps, request_id)
 
     async def source(self, id: str) -> Source:
         """A memory's whole file, to change and hand to `edit`."""

@@ -133,27 +133,13 @@ def _failures(ctx: click.Context) -> Iterator[None]:
 
 
 def _unexpected(error: Exception) -> HerdbookError:
-    import logging
-    import traceback
+    from herdbook.system import log
 
-    from herdbook.system.log import log
-
-    log(logging.DEBUG, "unexpected_error", traceback="".join(traceback.format_exception(error)))
+    log.fault(log.DEBUG, "unexpected_error", error)
     return StorageError(
         f"herdbook failed unexpectedly ({type(error).__name__}: {error}). Read to see whether a "
         "change was made, then try again. HERDBOOK_LOG=debug shows the details."
     )
-
-
-def _start_logging(level: str) -> None:
-    import logging
-
-    number = logging.getLevelNamesMapping().get(level.upper())
-    if number is None:
-        output.warn([f"HERDBOOK_LOG must be debug, info, warning or error, not {level!r}."])
-        return
-    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
-    logging.getLogger("herdbook").setLevel(number)
 
 
 @click.group(
@@ -166,7 +152,8 @@ def _start_logging(level: str) -> None:
 @click.pass_context
 def app(ctx: click.Context) -> None:
     """One memory for many coding agents: Markdown files in git, no daemon, no lost write."""
-    # The server sets up its own logging.
-    serving = ctx.invoked_subcommand in ("mcp", "serve")
-    if not serving and (level := os.environ.get("HERDBOOK_LOG", "").strip()):
-        _start_logging(level)
+    serving = ctx.invoked_subcommand in ("mcp", "serve", "dashboard")
+    if serving or os.environ.keys() & {"HERDBOOK_LOG", "HERDBOOK_LOG_FORMAT"}:
+        from herdbook.system import log
+
+        output.warn(log.to_stderr(log.WARNING if serving else None))

@@ -1,6 +1,5 @@
 """Pack loose objects now and then: every commit leaves a whole copy of a wide tree."""
 
-import logging
 import os
 import threading
 import time
@@ -11,8 +10,8 @@ from herdbook.git import pruning
 from herdbook.git.command import git
 from herdbook.git.repository import Repository
 from herdbook.model.errors import BusyError
+from herdbook.system import log
 from herdbook.system.lock import Lock
-from herdbook.system.log import log
 
 # Hashes spread evenly, so one in 8 of the 256 folders tells how much is loose.
 _SAMPLING = 8
@@ -42,7 +41,8 @@ def _sizes(folder: str) -> Iterator[int]:
 
 def pack(repository: Repository, timeout: float, stop: threading.Event) -> None:
     """Runs beside writers. It drops no object: an unreachable one may still be a merge base."""
-    with suppress(BusyError, OSError), Lock(repository.state / "pack-lock", "").held(0):
+    lock = Lock(repository.state / "pack-lock", "")
+    with suppress(BusyError, OSError), lock.held(0), log.operation("pack", repository.root):
         _clear_litter(repository)
         done = git(
             f"--git-dir={repository.git_dir}",
@@ -53,7 +53,8 @@ def pack(repository: Repository, timeout: float, stop: threading.Event) -> None:
             stop=stop,
         )
         if done.returncode:
-            log(logging.WARNING, "pack_failed", error=done.stderr.decode(errors="replace"))
+            log.note(outcome="storage")
+            log.event(log.WARNING, "pack_failed", git_status=done.returncode)
         repository.objects.spares.check()
 
 

@@ -26,7 +26,9 @@ def text_for(event: dict[str, Any], folder: str, room: int) -> str:
     if name == "PreCompact":
         return _what_to_keep(folder, sid)
     from herdbook.operations.session_memories import Memories  # Slow: it loads the vault.
+    from herdbook.system import log
 
+    log.to_stderr()  # A bad value is for the commands to tell: nobody reads a hook's warnings.
     with Memories(Path(event.get("cwd") or "."), folder, sid) as memories:
         if name == "UserPromptSubmit":
             return memories.for_prompt(str(event.get("prompt") or ""), room)

@@ -18,6 +18,7 @@ from herdbook.search.index import Index
 from herdbook.store.base import Store, gone
 from herdbook.store.project import ProjectStore
 from herdbook.store.standalone import StandaloneStore
+from herdbook.system import log
 from herdbook.system.files import storage_errors
 
 if TYPE_CHECKING:
@@ -206,4 +207,5 @@ def locate(stores: list[IndexedStore[Store]], prefix: str) -> tuple[IndexedStore
             f"{prefix} could be any of {', '.join(found)}. Give more of the id.", ids=list(found)
         )
     id = prefix if prefix in found else next(iter(found))
+    log.note([id], vault=found[id].store.root)
     return found[id], id

@@ -23,6 +23,7 @@ from herdbook.store.requests import Record
 from herdbook.store.standalone import StandaloneStore
 from herdbook.system import deadline, files
 from herdbook.system.lock import Lock
+from herdbook.system.log import note
 
 T = TypeVar("T")
 
@@ -37,7 +38,9 @@ def request(id: object, *asked: object) -> Record | None:
     said = json.dumps(asked, sort_keys=True, default=_plain).encode()
     # Keyed by the id, which is stored nowhere: a guess at encrypted text cannot be checked.
     digest = hmac.new(secret, said, "sha256").hexdigest()
-    return Record(hashlib.sha256(secret).hexdigest()[:32], digest[:32])
+    key = hashlib.sha256(secret).hexdigest()[:32]
+    note(request=key)
+    return Record(key, digest[:32])
 
 
 def _plain(value: object) -> object:

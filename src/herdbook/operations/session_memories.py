@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import msgspec
 
@@ -21,6 +21,7 @@ from herdbook.search.queries import Row
 from herdbook.sessions import folder as folders
 from herdbook.sessions import lock
 from herdbook.store import usage
+from herdbook.system import log
 
 _MOST_MATCHES = 3
 _MOST_NOTICES = 10
@@ -34,13 +35,16 @@ class Memories:
         self._home = OpenVaults.configured()
         self._caller = Caller.at(self._home, None, cwd)
         self._folder = folder
+        self._logged = log.operation("hook", self._home.root)
         self._record = Path(folder, ".shown", f"{folders.file_name(sid)}.json")
 
     def __enter__(self) -> Self:
+        self._logged.__enter__()
         return self
 
-    def __exit__(self, *_: object) -> None:
+    def __exit__(self, *ending: Any) -> None:
         self._home.close()
+        self._logged.__exit__(*ending)
 
     def harvest(self) -> None:
         from herdbook.operations.harvest import harvest_pending

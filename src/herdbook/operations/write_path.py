@@ -29,7 +29,7 @@ from herdbook.store.project import ProjectStore
 from herdbook.store.requests import Record
 from herdbook.store.standalone import StandaloneStore
 from herdbook.sync import state as sync_state
-from herdbook.system import deadline
+from herdbook.system import deadline, log
 
 R = TypeVar("R", bound=ChangeResult)
 
@@ -75,8 +75,14 @@ def run(caller: Caller, steps: Sequence[Step[R]], request_id: str | None = None)
     call = None if request_id is None else requests.request(request_id, *(s.asked for s in steps))
     with deadline.within(deadline.CALL_S):
         indexed, results = _once(caller, steps, call) if call else _apply(caller, steps, None)
+    # The draft does not name the memory of a call that was repeated, or that changed nothing.
+    log.note(filter(None, map(_id_in, results)), vault=indexed.store.root)
     notice, stuck = _stuck(indexed.store)
     return [replace(r, warnings=[*r.warnings, *notice], **stuck) if notice else r for r in results]
+
+
+def _id_in(result: ChangeResult) -> str | None:
+    return getattr(getattr(result, "memory", None), "id", None)
 
 
 def _once(
@@ -168,7 +174,7 @@ def _with_receipts(
     results: list[R],
 ) -> list[R]:
     """Check the receipts that are new to this vault. Each warning goes to its memory's result."""
-    ids = [getattr(getattr(result, "memory", None), "id", None) for result in results]
+    ids = list(map(_id_in, results))
     again = {id for id, step in zip(ids, steps, strict=True) if step.rechecks}
     due: list[Memory] = []
     for id, (old, new) in draft.changed.items():

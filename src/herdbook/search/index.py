@@ -1,6 +1,5 @@
 """Keep the index up with the vault: commits at once, and hand edits by a scan or a watch."""
 
-import logging
 import os
 import sqlite3
 import struct
@@ -16,8 +15,7 @@ from herdbook.model.fields import Version
 from herdbook.search import database, queries
 from herdbook.store.base import Store, Unready
 from herdbook.store.worktree import UNSETTLED
-from herdbook.system import deadline, progress
-from herdbook.system.log import log
+from herdbook.system import deadline, log, progress
 from herdbook.system.watching import Watch
 
 T = TypeVar("T")
@@ -87,7 +85,8 @@ class Index:
                 with self._guard, database.transaction(db := self._connection(), "DEFERRED"):
                     return query(db)
             except _DAMAGE as error:
-                log(logging.INFO, "index_failed", error=repr(error))
+                log.fault(log.INFO, "index_failed", error)
+                log.spent(retries=1)
                 busy = getattr(error, "sqlite_errorcode", 0) & 0xFF == sqlite3.SQLITE_BUSY
                 # For about as long as it would take to index the vault in memory.
                 patience = deadline.left(min(_MOST_WAIT_S, 0.5 + self._files / 1000))

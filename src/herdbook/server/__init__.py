@@ -1,16 +1,12 @@
 """The MCP server. Importing this package does not load the SDK."""
 
 import gc
-import logging
-import os
-import sys
 
 from herdbook.server.options import Listener, Options
 
 
 def serve(options: Options, listener: Listener | None = None) -> None:
     """Serve HTTP on `listener`, or else standard input until it ends. A signal stops either."""
-    _log_to_stderr()
     # Loading the SDK makes many objects and no garbage: collecting would only slow start and exit.
     gc.disable()
     try:
@@ -28,13 +24,3 @@ def serve(options: Options, listener: Listener | None = None) -> None:
         anyio.run(serve_http, options, listener)
     else:
         anyio.run(serve_stdio, options)
-
-
-def _log_to_stderr() -> None:
-    logger = logging.getLogger("herdbook")
-    asked = os.environ.get("HERDBOOK_LOG", "").strip().upper()
-    logger.setLevel(logging.getLevelNamesMapping().get(asked, logging.WARNING))
-    handler = logging.StreamHandler(sys.stderr)
-    handler.setFormatter(logging.Formatter("%(asctime)s herdbook %(levelname)s %(message)s"))
-    logger.handlers = [handler]
-    logger.propagate = False

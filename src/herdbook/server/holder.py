@@ -1,6 +1,5 @@
 """Keep a vault open for a server that has to answer even when the vault cannot be opened."""
 
-import logging
 from collections.abc import AsyncIterator, Callable
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from typing import TypeAlias
@@ -9,8 +8,7 @@ import anyio
 from anyio.abc import TaskGroup, TaskStatus
 
 from herdbook.api.vault import Vault
-from herdbook.system import deadline
-from herdbook.system.log import log
+from herdbook.system import deadline, log
 
 Opener: TypeAlias = Callable[[], AbstractAsyncContextManager[Vault]]
 
@@ -33,7 +31,7 @@ async def _open_early(holder: "Holder") -> None:
     try:
         await holder.vault()
     except Exception as error:
-        log(logging.WARNING, "vault_not_opened", error=str(error))
+        log.fault(log.WARNING, "vault_not_opened", error)
 
 
 class Holder:
@@ -63,6 +61,6 @@ class Holder:
         except Exception as error:
             if self._vault is None:
                 raise
-            log(logging.ERROR, "vault_failed", error=repr(error))
+            log.fault(log.ERROR, "vault_failed", error)
         finally:
             self._vault = None

@@ -1,8 +1,6 @@
 """Turn results and errors into tool replies."""
 
 import json
-import logging
-import traceback
 from typing import Any
 
 import msgspec
@@ -11,7 +9,7 @@ from mcp_types import CallToolResult, TextContent
 from herdbook.model.brevity import brief, brief_error
 from herdbook.model.errors import HerdbookError, StorageError
 from herdbook.model.results import Result
-from herdbook.system.log import log
+from herdbook.system import log
 
 # Past this, clients cut a reply or put it in a file.
 _MOST_TOKENS = 25_000
@@ -36,10 +34,10 @@ def failure(error: HerdbookError) -> CallToolResult:
 
 
 def explained(error: Exception) -> HerdbookError:
-    """An error that a client can be told. One that nobody expected is logged in full."""
+    """An error that a client can be told. One that nobody expected is logged."""
     if isinstance(error, HerdbookError):
         return error
-    log(logging.ERROR, "unexpected_error", traceback="".join(traceback.format_exception(error)))
+    log.fault(log.ERROR, "unexpected_error", error)
     return StorageError(
         f"herdbook failed unexpectedly ({type(error).__name__}), and the server's log has the "
         "details. Read to see whether a change was made, then try again."

@@ -5,7 +5,6 @@ that is not JSON, and drops the calls under way when the input ends.
 """
 
 import fcntl
-import logging
 import os
 import stat
 import time
@@ -21,7 +20,7 @@ from mcp.shared.message import ServerMessageMetadata, SessionMessage
 
 from herdbook.server import frames
 from herdbook.server.revisions import Arrival
-from herdbook.system.log import log
+from herdbook.system import log
 
 Incoming: TypeAlias = SessionMessage | Exception
 
@@ -75,7 +74,7 @@ class _Wire:
                 # The last line may lack its end.
                 for found in decoder.feed(chunk or b"\n"):
                     if isinstance(found, frames.Refusal):
-                        log(logging.INFO, "line_refused")
+                        log.event(log.INFO, "line_refused")
                         await refusals.send(SessionMessage(found.reply))
                     else:
                         self._expect(found)

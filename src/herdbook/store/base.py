@@ -22,7 +22,7 @@ from herdbook.store import secret_screen
 from herdbook.store.draft import Draft
 from herdbook.store.requests import Requests
 from herdbook.store.worktree import WorkTree
-from herdbook.system import deadline, files
+from herdbook.system import deadline, files, log
 from herdbook.system.lock import Lock
 
 T = TypeVar("T")
@@ -219,6 +219,7 @@ class Store(ABC):
                     raise BusyError(error.message) from None
                 # The wait is outside our lock, so that waiting writers do not add up.
                 deadline.pause(0.02)
+                log.spent(retries=1, lock_wait=0.02)
 
     def _attempt(self, step: Callable[[], T]) -> T:
         deadline.check()
@@ -239,11 +240,13 @@ class Store(ABC):
 
         def step() -> T:
             draft = Draft(self.tree, author or self.person, allow_secrets=allow_secrets)
+            log.note(author=draft.author)
             result = build(draft)
             if not allow_secrets:
                 secret_screen.check_draft(draft)
             deadline.check()
             self._commit(draft)
+            log.note(draft.changed)
             self._record(draft)
             for note in draft.once_published:
                 note()
@@ -251,6 +254,7 @@ class Store(ABC):
             self.recent = {version: version for version in islice(made, _MOST_RECENT)}
             return result
 
+        log.note(vault=self.root)
         with times.one_moment():
             return self.exclusively(step)
 

@@ -31,7 +31,7 @@ from herdbook.store.standalone import StandaloneStore
 from herdbook.sync import state as sync_state
 from herdbook.sync.remote import Remote, is_network, redact
 from herdbook.sync.state import SyncState
-from herdbook.system import deadline
+from herdbook.system import deadline, log
 from herdbook.system.lock import Lock
 
 WayOut = Literal["take-upstream", "keep-local"]
@@ -92,6 +92,7 @@ def sync(store: StandaloneStore, options: Options, stop: threading.Event) -> Rep
     """Blocks. Raises `Stopped` soon after `stop` is set."""
     run = _Run(store, options, stop)
     with (
+        log.operation("background_sync", store.root),  # A caller's sync has its event already.
         deadline.within(options.timeout or math.inf, stop),
         sync_lock(store).held(run.lock_wait, stop),
     ):
@@ -196,6 +197,7 @@ class _Run:
                 self._note_delays("pushed", pushed)
                 break
             lost += 1
+            log.spent(retries=1)
             lost_at = time.monotonic()
             if lost <= _FREE_TRIES:
                 self._flowed = remote.flowed

@@ -11,7 +11,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from herdbook.model.errors import BusyError
-from herdbook.system import deadline
+from herdbook.system import deadline, log
 from herdbook.system.files import open_or_create
 
 # A thread outlives a wait that was given up, so a suspended holder could make them pile up.
@@ -43,7 +43,8 @@ class Lock:
         from filelock import lock_descriptor, unlock_descriptor
 
         timeout = deadline.left(timeout)
-        ends, step = time.monotonic() + timeout, min(timeout, 0.05)
+        started = time.monotonic()
+        ends, step = started + timeout, min(timeout, 0.05)
 
         def wait_for(taken: Callable[[], bool], pause: float = 0) -> None:
             while not taken():
@@ -65,13 +66,16 @@ class Lock:
             wait_for(lambda: lock_descriptor(descriptor, blocking=False), 0.005)
 
         with ExitStack() as holding:
-            mine = holding.enter_context(self._in_line())
-            wait_for(lambda: mine.wait(step))
-            # Waiters pass a turnstile one by one, so that a busy writer cannot take the lock
-            # back before the next one has woken.
-            with ExitStack() as turnstile:
-                take(self._path + "-next", turnstile)
-                take(self._path, holding)
+            try:
+                mine = holding.enter_context(self._in_line())
+                wait_for(lambda: mine.wait(step))
+                # Waiters pass a turnstile one by one, so that a busy writer cannot take the lock
+                # back before the next one has woken.
+                with ExitStack() as turnstile:
+                    take(self._path + "-next", turnstile)
+                    take(self._path, holding)
+            finally:
+                log.spent(lock_wait=time.monotonic() - started)
             self._owner = threading.get_ident()
             try:
                 yield
