@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 
 import yaml
@@ -18,7 +18,7 @@ from herdbook.model.table import KEYS, LISTS
 
 @dataclass(frozen=True)
 class Version:
-    """A file's bytes and its place. It is parsed once, by `load`."""
+    """A file's bytes and its place. `load` reads it."""
 
     path: str
     data: bytes
@@ -93,6 +93,20 @@ def memory_in(version: Version | None, vault: str = "standalone") -> Memory | No
         return None
 
 
+# By the bytes: a call meets one version as a file, as a blob and at another path, and the index
+# takes it in afterwards. What this returns is shared, so `load` hands out copies.
+@lru_cache(maxsize=64)
+def _read(data: bytes) -> tuple[Document, Mapping[str, Any]]:
+    document = frontmatter.parse(data)
+    if not document.blocks and not document.body:
+        raise InvalidError("it is empty; write in it or delete it")
+    found = {key: value_of(document, key) for key in document.blocks}
+    return document, {
+        key: field.empty if found.get(key) in (None, field.empty) else found[key]
+        for key, field in KEYS.items()
+    }
+
+
 def _load(version: Version) -> tuple[Document, Memory]:
     id = layout.id_at(version.path)
     if id is None:
@@ -102,14 +116,8 @@ def _load(version: Version) -> tuple[Document, Memory]:
         )
     if len(version.data) > MAX_FILE_BYTES:
         raise InvalidError("it is larger than 1 MiB; split it")
-    document = frontmatter.parse(version.data)
-    if not document.blocks and not document.body:
-        raise InvalidError("it is empty; write in it or delete it")
-    found = {key: value_of(document, key) for key in document.blocks}
-    values: dict[str, Any] = {
-        key: field.empty if found.get(key) in (None, field.empty) else found[key]
-        for key, field in KEYS.items()
-    }
+    document, stored = _read(version.data)
+    values = dict(stored)
     values["type"] = values["type"] or (
         "project" if version.archived else version.path.split("/")[1]
     )

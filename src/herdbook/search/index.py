@@ -293,7 +293,6 @@ class Index:
                 if data is None:
                     continue
                 version = Version(path, data)
-                version = self._store.recent.get(version, version)
                 if first and not version.archived:
                     problem = f"{path} is hidden by {first}, which has the same id. Rename one."
                 elif not version.archived:

@@ -7,7 +7,6 @@ import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from itertools import islice
 from pathlib import Path
 from typing import TypeVar
 
@@ -29,7 +28,6 @@ T = TypeVar("T")
 
 READ_WAIT_S = 5.0
 GIT_WAIT_S = 3.0
-_MOST_RECENT = 64
 
 
 class Unready(Exception):
@@ -69,8 +67,6 @@ class Store(ABC):
         self.requests = Requests(state, self.scratch)
         self.flushers = files.Flushers()
         self.notices: list[str] = []
-        # What the last change made, which is parsed already and which the index takes in next.
-        self.recent: dict[Version, Version] = {}
         self._lock = Lock(
             state / "lock",
             f"Another process has held the vault at {root} for too long. Try again; if this "
@@ -250,8 +246,6 @@ class Store(ABC):
             self._record(draft)
             for note in draft.once_published:
                 note()
-            made = (new for _, new in draft.changed.values() if new)
-            self.recent = {version: version for version in islice(made, _MOST_RECENT)}
             return result
 
         log.note(vault=self.root)

@@ -25,7 +25,6 @@ class Draft:
         self.request: Record | None = None
         self.once_published: list[Callable[[], None]] = []  # These run under the lock.
         self._tree = tree
-        self._versions: dict[Version, Version] = {}
 
     @property
     def trailer(self) -> str | None:
@@ -46,9 +45,7 @@ class Draft:
         for path in layout.paths_of(id):
             with suppress(ClosedFolderError):
                 found.append((path, self.read(path)))
-        first = next((Version(path, data) for path, data in found if data is not None), None)
-        # The one that is known may have been parsed already.
-        return first and self._versions.setdefault(first, first)
+        return next((Version(path, data) for path, data in found if data is not None), None)
 
     def put(self, path: str, data: bytes | None) -> None:
         """Set a file, or remove it with None."""
@@ -66,7 +63,6 @@ class Draft:
             self.put(old.path, None)
         if new:
             self.put(new.path, new.data)
-            self._versions[new] = new
         if (either := new or old) and (id := layout.id_at(either.path)):
             self.changed[id] = self.changed.get(id, (old,))[0], new
 
