@@ -13,7 +13,7 @@ from herdbook.model import frontmatter, layout
 from herdbook.model.errors import InvalidError
 from herdbook.model.frontmatter import Document, Value
 from herdbook.model.memory import MAX_FILE_BYTES, MAX_NAME, TYPES, Memory, revision_of
-from herdbook.model.table import KEYS, LISTS
+from herdbook.model.table import EMPTY, KEYS, LISTS
 
 
 @dataclass(frozen=True)
@@ -102,8 +102,8 @@ def _read(data: bytes) -> tuple[Document, Mapping[str, Any]]:
         raise InvalidError("it is empty; write in it or delete it")
     found = {key: value_of(document, key) for key in document.blocks}
     return document, {
-        key: field.empty if found.get(key) in (None, field.empty) else found[key]
-        for key, field in KEYS.items()
+        key: found[key] if key in found and found[key] not in (None, EMPTY[key]) else EMPTY[key]
+        for key in KEYS
     }
 
 

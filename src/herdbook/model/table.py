@@ -6,6 +6,7 @@ Type checkers cannot read a table, so a field is also declared in `Summary`, and
 
 import hashlib
 from collections.abc import Mapping
+from operator import attrgetter
 from typing import Any, Literal
 
 import msgspec
@@ -149,9 +150,11 @@ _ROWS = (
 FIELDS = {field.name: field for field in _ROWS}
 KEYS = {field.name: field for field in _ROWS if field.name != "body"}  # of the frontmatter
 LISTS = tuple(field.name for field in _ROWS if field.shape.is_list)
+EMPTY = {field.name: field.empty for field in _ROWS}  # Shared, so not to be changed.
 SETTABLE = {field.name: field for field in _ROWS if field.settable}
 # In the order in which tools and commands offer them.
 OFFERED = tuple({name: SETTABLE[name] for name in ("name", "type", "body", *SETTABLE)}.values())
+_said = attrgetter(*SETTABLE)
 
 
 def checked(given: Mapping[str, object]) -> dict[str, Any]:
@@ -167,6 +170,5 @@ def checked(given: Mapping[str, object]) -> dict[str, Any]:
 
 def fingerprint(memory: Memory) -> str:
     """Equal for memories that say the same, whoever wrote them and when."""
-    values = (getattr(memory, name) for name in SETTABLE)
-    said = [sorted(value) if isinstance(value, list) else value for value in values]
+    said = [sorted(v) if n in LISTS else v for n, v in zip(SETTABLE, _said(memory), strict=True)]
     return hashlib.sha256(msgspec.json.encode(said)).hexdigest()[:32]

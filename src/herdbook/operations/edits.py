@@ -16,7 +16,7 @@ def created(id: str, values: Mapping[str, Any], author: str) -> Version:
     document = Document(body=values["body"])
     now = times.now()
     document.set("id", id)
-    always = {key: field.empty for key, field in table.KEYS.items() if field.always}
+    always = {key: table.EMPTY[key] for key, field in table.KEYS.items() if field.always}
     given = {key: value for key, value in values.items() if key != "body"}
     stamps = {"author": author, "created_at": now, "updated_at": now}
     fields.assign(document, {**always, **given, **stamps})

@@ -41,7 +41,7 @@ class Write(Step[WriteResult]):
         self._values = table.checked(given)
         self._warnings: list[str] = []
         # A batch leaves out the defaults that `Vault.write` spells out.
-        said = {k: v for k, v in self._values.items() if v != table.FIELDS[k].empty}
+        said = {k: v for k, v in self._values.items() if v != table.EMPTY[k]}
         self.asked = ("write", self._share, said)
 
     def prepare(self, caller: Caller) -> IndexedStore[Store]:
