@@ -7,7 +7,7 @@ import re
 
 from herdbook.model.body import doubts, ordering
 from herdbook.model.body.doubts import LOOKS_EDITED
-from herdbook.model.body.matching import likeness, other_than
+from herdbook.model.body.matching import home_of, likeness, other_than
 from herdbook.model.body.tree import BASE, CURRENT, INCOMING, SIDES, Node, Part, cells, words_of
 
 _MOST_COMPARED = 60_000
@@ -71,7 +71,8 @@ class Disputes:
             if was.kind != "section":
                 self.pin(part)
         old, first, second = (part.parent_in(version) for version in (BASE, *SIDES))
-        self.found |= len({old, first, second}) == 3
+        homes = {home_of(node).part for node in (was, ours, theirs)}
+        self.found |= len({old, first, second}) == 3 or (first is not second and len(homes) == 3)
         for side, node in zip(SIDES, (ours, theirs), strict=True):
             if not node.guessed or part.parent_in(other_than(side)) is old:
                 continue
