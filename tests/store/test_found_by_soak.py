@@ -114,3 +114,17 @@ async def test_a_pack_that_a_gc_takes_half_written_is_written_again(vault, monke
     await note(vault, "Other.", "Other")
     assert pruning.git is real
     assert_whole(vault.path)
+
+
+async def test_the_kept_side_stays_whole_beside_a_settlement_with_new_text(clones):
+    a, b = clones
+    memory = await shared(a, b, "one\ntwo\nthree\nend")
+    await a.update(memory.id, body="aa\nbb\ncc\ndd\nend")
+    await b.update(memory.id, body="xx\nyy\nend")
+    await converge(a, b)
+    kept = await body_of(a, memory.id)
+    await a.resolve(memory.id, body="new\nend")
+    await b.resolve(memory.id, keep="current")
+    await converge(a, b)
+    [conflict] = await a.conflicts()
+    assert (await body_of(a, memory.id), conflict.other.body) == ("new\nend", kept)

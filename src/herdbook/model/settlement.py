@@ -91,8 +91,11 @@ def reopened(
         choices = [_choice(was.body, taken, side.body) for side in (first, second)]
         if choices.count("current") == 1:
             keeper, changer = (first, second) if choices[0] == "current" else (second, first)
-            body = tidy_body(merge_body(taken, keeper.body, changer.body)[0])
-            (stays if keeper is first else aside).body = body
+            body, clash = merge_body(taken, keeper.body, changer.body)
+            # After new text was typed, what it replaced cannot be told from what else it removed.
+            if clash and not set(keeper.body.split("\n")) <= set(body.split("\n")):
+                body = keeper.body
+            (stays if keeper is first else aside).body = tidy_body(body)
             disputed += ["body"] * (stays.body != aside.body)
     if not disputed:
         return None
