@@ -229,3 +229,26 @@ def test_equal_changes_apply_once_beside_other_changes(plan, gap):
         assert {"rewrite", "delete"} & {step for step, _ in plan}
     else:
         assert sorted(filter(None, body.split("\n"))) == sorted(filter(None, wanted.split("\n")))
+
+
+@settings(max_examples=300)
+@given(st.randoms(use_true_random=False))
+def test_sides_with_a_common_past_lose_and_double_nothing(random):
+    fresh = (f"line{n}" for n in range(100))
+
+    def edited(lines, most):
+        lines = lines[:]
+        for _ in range(random.randint(1, most)):
+            at = random.randint(0, len(lines))
+            lines[at : at + random.randint(0, 1)] = [next(fresh)] * random.randint(0, 1)
+        return lines
+
+    base = [next(fresh) for _ in range(random.randint(1, 5))]
+    shared = edited(base, 6)
+    current, incoming = edited(shared, 3), edited(shared, 3)
+    body, disputed = merge_body(*map("\n".join, (base, current, incoming)), related=True)
+    result = body.split()
+    assert len(result) == len(set(result))
+    for side in (current,) if disputed else (current, incoming):
+        assert set(side) - set(base) <= set(result)
+        assert (set(base) - set(side)).isdisjoint(result)

@@ -215,6 +215,7 @@ def test_current_keeps_a_contradiction(case):
 
 def test_a_line_added_beside_a_rewrite_that_has_it_too_never_stands_twice():
     assert merged("wd⏎we", "aa⏎we⏎Wh", "aa⏎Wg⏎Wh⏎wi")[0].count("Wh") == 1
+    assert merged("a⏎b⏎c", "p⏎q⏎r⏎x⏎y⏎z", "p⏎q⏎c⏎x⏎y⏎z")[0] == "p⏎q⏎r⏎x⏎y⏎z"
 
 
 PIECES = [

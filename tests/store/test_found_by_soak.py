@@ -118,13 +118,13 @@ async def test_a_pack_that_a_gc_takes_half_written_is_written_again(vault, monke
 
 async def test_the_kept_side_stays_whole_beside_a_settlement_with_new_text(clones):
     a, b = clones
-    memory = await shared(a, b, "one\ntwo\nthree\nend")
-    await a.update(memory.id, body="aa\nbb\ncc\ndd\nend")
-    await b.update(memory.id, body="xx\nyy\nend")
+    memory = await shared(a, b, "one\ntwo\nthree\nfour")
+    await a.update(memory.id, body="aa\nbb\ncc\ndd\nee\nff\ngg\nhh")
+    await b.update(memory.id, body="one\ntwo\nxx\nfour")
     await converge(a, b)
     kept = await body_of(a, memory.id)
-    await a.resolve(memory.id, body="new\nend")
+    await a.resolve(memory.id, body="new")
     await b.resolve(memory.id, keep="current")
     await converge(a, b)
     [conflict] = await a.conflicts()
-    assert (await body_of(a, memory.id), conflict.other.body) == ("new\nend", kept)
+    assert (await body_of(a, memory.id), conflict.other.body) == ("new", kept)

@@ -3,8 +3,13 @@
 from herdbook.model.diffs import matching_blocks
 
 
-def merge_body(base: str, current: str, incoming: str) -> tuple[str, bool]:
-    """The merged body, and whether the sides contradict. `current` keeps what is disputed."""
+def merge_body(
+    base: str, current: str, incoming: str, *, related: bool = False
+) -> tuple[str, bool]:
+    """The merged body, and whether the sides contradict. `current` keeps what is disputed.
+
+    `related` sides share changes that the base lacks, so no line that both have is there by chance.
+    """
     if incoming in (base, current):
         return current, False
     if current == base:
@@ -20,7 +25,7 @@ def merge_body(base: str, current: str, incoming: str) -> tuple[str, bool]:
         sentences.cut(folded.texts, trees, budget)
         for one in trees:
             one.seal()
-        plan = Plan(matching.match(*trees))
+        plan = Plan(matching.match(*trees), related)
         unsound = [
             part
             for part, lines in plan.children.items()

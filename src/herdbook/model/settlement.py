@@ -1,6 +1,7 @@
 """Settle a conflict record, changing the disputed part alone; and tell when two clones differ."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Literal
 
 from herdbook.model import fields, layout
@@ -8,6 +9,8 @@ from herdbook.model.fields import Version, value_of
 from herdbook.model.frontmatter import Document, tidy_body
 from herdbook.model.merge import FORGOTTEN, WHOLE_FILE, Merged
 from herdbook.model.merge_body import merge_body
+
+_merge = partial(merge_body, related=True)
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,7 +32,7 @@ class Dispute:
         """The body that would have stood, had the other side come first."""
         other, stood = (fields.load(version)[1].body for version in (self.other, self.stood))
         base = fields.memory_in(self.base)
-        return merge_body(base.body, other, stood)[0] if base else other
+        return _merge(base.body, other, stood)[0] if base else other
 
 
 def with_other_side(dispute: Dispute, now: Version) -> tuple[Version, list[str]]:
@@ -44,7 +47,7 @@ def with_other_side(dispute: Dispute, now: Version) -> tuple[Version, list[str]]
             overtaken.append(key)
         _copy(key, theirs, document)
     if "body" in dispute.fields:
-        body, clash = merge_body(stood.body, document.body, dispute.other_body())
+        body, clash = _merge(stood.body, document.body, dispute.other_body())
         document.body = tidy_body(body)
         overtaken += ["body"] * clash
     return _placed(now, document, dispute.other if "type" in dispute.keys else now), overtaken
@@ -53,7 +56,7 @@ def with_other_side(dispute: Dispute, now: Version) -> tuple[Version, list[str]]
 def with_new_body(dispute: Dispute, now: str, typed: str) -> str:
     """`typed`, with what others have changed elsewhere in the body since the dispute arose."""
     stood = fields.memory_in(dispute.stood)
-    return tidy_body(merge_body(stood.body, typed, now)[0]) if stood else typed
+    return tidy_body(_merge(stood.body, typed, now)[0]) if stood else typed
 
 
 def reopened(
@@ -87,11 +90,11 @@ def reopened(
             _copy(key, second, aside)
             disputed.append(f"{key}:" if f"{key}:" in dispute.fields else key)
     if "body" in dispute.fields and fields.memory_in(dispute.stood):
-        taken = merge_body(fields.load(dispute.stood)[1].body, dispute.other_body(), was.body)[0]
+        taken = _merge(fields.load(dispute.stood)[1].body, dispute.other_body(), was.body)[0]
         choices = [_choice(was.body, taken, side.body) for side in (first, second)]
         if choices.count("current") == 1:
             keeper, changer = (first, second) if choices[0] == "current" else (second, first)
-            body, clash = merge_body(taken, keeper.body, changer.body)
+            body, clash = _merge(taken, keeper.body, changer.body)
             # After new text was typed, what it replaced cannot be told from what else it removed.
             if clash and not set(keeper.body.split("\n")) <= set(body.split("\n")):
                 body = keeper.body
@@ -106,7 +109,7 @@ def reopened(
 
 def _choice(stood: str, taken: str, side: str) -> Literal["current", "changed"]:
     """A side has left the disputed text alone if the other choice still applies to it."""
-    body, clash = merge_body(stood, side, taken)
+    body, clash = _merge(stood, side, taken)
     return "changed" if clash or body == side else "current"
 
 

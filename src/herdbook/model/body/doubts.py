@@ -190,12 +190,13 @@ def doubled(fresh: Fresh) -> Iterator[Part]:
     names = []
     for side in SIDES:
         nodes = [n for n in fresh[side] if n.kind in ("sentence", "item", "fence", "table")]
-        alone = (node for node in nodes if not node.part.nodes[other_than(side)])
+        others = (node.part.nodes[other_than(side)] for node in nodes)
+        alone = (n for n, twin in zip(nodes, others, strict=True) if not twin or twin.key != n.key)
         names.append({(node.key, home_of(node).part): node for node in alone})
     for name in names[0].keys() & names[1].keys():
         ours, theirs = (found[name] for found in names)
         # A word or two may well head both sides' additions.
-        amid_rewrite = any(node.previous and node.previous.guessed for node in (ours, theirs))
+        amid_rewrite = any(n and n.guessed for n in (ours, theirs, ours.previous, theirs.previous))
         if len(theirs.words) >= 3 or (theirs.words and amid_rewrite):
             yield theirs.part
 

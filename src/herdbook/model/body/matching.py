@@ -264,7 +264,8 @@ class _Matcher:
         for rest_old, rest_new in self._gaps(olds, news):
             # Something stands where something else stood, and nothing tells more than that.
             spare = len(rest_new) - len(rest_old)
-            others = [node for node in rest_new if node.key in self._shared][: max(spare, 0)]
+            shared = [node for node in reversed(rest_new) if node.key in self._shared]
+            others = set(shared[: max(spare, 0)])
             waiting: dict[Kind, list[Node]] = defaultdict(list)
             for new in reversed(rest_new):
                 waiting[new.kind] += [new] * (new not in others)

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Container, Iterator
 
 from herdbook.model.body.matching import rising
-from herdbook.model.body.tree import BASE, CURRENT, INCOMING, SIDES, Node, Part
+from herdbook.model.body.tree import BASE, CURRENT, INCOMING, SIDES, Node, Part, has_stop
 
 _MOST_COMPARED = 100_000
 
@@ -37,7 +37,7 @@ def runs_of(parent: Part, side: int, moves: bool = True) -> tuple[Runs, set[Part
     return runs, steady if moves else set(kept)
 
 
-def unite(parent: Part) -> None:
+def unite(parent: Part, related: bool) -> None:
     """Make one part of what both sides added here alike, and so on downwards."""
     was, current, incoming = parent.nodes
     if not (current and incoming and current.children and incoming.children):
@@ -49,18 +49,31 @@ def unite(parent: Part) -> None:
         return
     for place in added[0].keys() & added[1].keys():
         for ours, theirs in _same_at_one_place(added[0][place], added[1][place]):
-            _join(ours, theirs)
+            _join(ours, theirs, related)
     # An item is the same one wherever in its list each side put it.
     waiting = defaultdict(list)
     for node in (node for run in added[0].values() for node in run):
         if not node.part.nodes[INCOMING] and (name := _name(node)):
             waiting[name].append(node)
-    for place, run in added[1].items():
-        for node in run:
-            if not node.part.nodes[CURRENT] and waiting[name := _name(node)]:
-                heads = node.kind == "sentence" and waiting[name][0] in added[0].get(place, ())
-                if not heads or len(node.words) >= 3 or node.head.endswith("."):
-                    _join(waiting[name].pop(0), node)
+    pairs = [
+        (waiting[name].pop(0), node)
+        for run in added[1].values()
+        for node in run
+        if not node.part.nodes[CURRENT] and waiting[name := _name(node)]
+    ]
+    if related or len(pairs) != 1 or not _heads_both(*pairs[0]):
+        for ours, theirs in pairs:
+            _join(ours, theirs, related)
+
+
+def _heads_both(ours: Node, theirs: Node) -> bool:
+    """A word or two above each side's lines, such as a date, stays above each."""
+    if ours.kind != "sentence" or len(ours.words) >= 3 or has_stop(ours.head):
+        return False
+    above = [node.previous and node.previous.part for node in (ours, theirs)]
+    first = above[0] is above[1] and (not above[0] or above[0].nodes[BASE] is not None)
+    below = ours.following, theirs.following
+    return first and all(node and not node.part.nodes[BASE] for node in below)
 
 
 def _additions(parent: Part, side: int) -> Runs:
@@ -125,9 +138,9 @@ def _is_one_block(one: Node, other: Node, followers: list[list[Node]]) -> bool:
     return one.key == other.key
 
 
-def _join(ours: Node, theirs: Node) -> None:
+def _join(ours: Node, theirs: Node, related: bool) -> None:
     ours.part.take(INCOMING, theirs)
-    unite(ours.part)
+    unite(ours.part, related)
 
 
 def ordered(parent: Part, members: Container[Part]) -> tuple[list[Part], bool]:

@@ -15,9 +15,9 @@ _LABELLED = ("list", "fence", "table")
 class Plan:
     """`children` has the merged tree."""
 
-    def __init__(self, parts: list[Part]) -> None:
+    def __init__(self, parts: list[Part], related: bool) -> None:
         for part in parts:
-            ordering.unite(part)
+            ordering.unite(part, related)
         self.root = parts[0]
         self.children: dict[Part, list[Part]] = {}
         self._parents: dict[Part, Part] = {}
