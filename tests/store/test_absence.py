@@ -183,7 +183,7 @@ async def test_nor_does_losing_that_of_an_interrupted_pull(clones, monkeypatch):
         raise OSError(errno.EIO, "Input/output error")
 
     with monkeypatch.context() as patch:
-        patch.setattr("herdbook.store.file_updater.Checkout.apply", fail)
+        patch.setattr("herdbook.store.file_updater.FileUpdater.apply", fail)
         with pytest.raises(StorageError):
             await a.sync()
     shutil.rmtree(a.path / ".git/herdbook")

@@ -1,6 +1,5 @@
 """Turn an async function into a command: open the vault, run it, and sync after a write."""
 
-import signal
 import sys
 import time
 from collections.abc import Awaitable, Callable, Iterable
@@ -27,6 +26,7 @@ from herdbook.model.errors import HerdbookError
 from herdbook.model.results import ChangeResult, SyncFailure
 from herdbook.model.text import counted
 from herdbook.system import progress
+from herdbook.system.tasks import stop_signals
 
 if TYPE_CHECKING:
     from herdbook.api.vault import Vault
@@ -113,7 +113,7 @@ async def _run(call: Invocation, work: Callable[["Vault"], Awaitable[None]]) -> 
 
     finished, failure = False, None
     # asyncio's own answer to Ctrl-C would abandon a publish, or leave git running, in its thread.
-    with anyio.open_signal_receiver(signal.SIGINT, signal.SIGTERM) as signals:
+    with stop_signals(hangup=False) as signals:
         async with anyio.create_task_group() as group:
 
             async def watch() -> None:

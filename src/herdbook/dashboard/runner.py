@@ -2,7 +2,6 @@
 
 import os
 import secrets
-import signal
 from collections.abc import Callable
 from contextlib import AbstractAsyncContextManager
 from pathlib import Path
@@ -20,6 +19,7 @@ from herdbook.api.vault import Vault
 from herdbook.dashboard import document
 from herdbook.dashboard.calls import Calls
 from herdbook.model.errors import HerdbookError, InvalidError, StorageError, TooLargeError
+from herdbook.system.tasks import stop_signals
 
 _HOST = "127.0.0.1"
 
@@ -61,7 +61,7 @@ async def serve(
     token = secrets.token_urlsafe(32)
     with (
         web.bind(_HOST, port, "--port") as bound,
-        anyio.open_signal_receiver(signal.SIGINT, signal.SIGTERM, signal.SIGHUP) as signals,
+        stop_signals() as signals,
     ):
         async with opening as vault:
             await vault.list(limit=1)  # A vault that cannot be read is told here, not in a browser.

@@ -17,9 +17,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from herdbook.git.command import git
+from herdbook.git.refs import held_by_git
 from herdbook.git.trees import Entry
 from herdbook.model.errors import BusyError
-from herdbook.system.files import Stage
+from herdbook.system.files import Stage, link
 
 # Marks, as bits of the four bytes that follow an entry's hash.
 ASSUMED, SKIPPED = 0x8000_0000, 0x4000_4000
@@ -86,11 +87,13 @@ class GitIndex:
         try:
             with open(self.path, "rb", buffering=0) as file:
                 status = os.fstat(file.fileno())
-                checksum = os.pread(file.fileno(), 20, max(status.st_size - 20, 0))
+                file.seek(max(status.st_size - 20, 0))
+                checksum = file.read(20)
                 # Git may be set to write no checksum.
                 key = (status.st_size if any(checksum) else status.st_ctime_ns), checksum
                 if (last := self._last) and last[0] == key:
                     return last[1]
+                file.seek(0)
                 data = file.readall()
         except FileNotFoundError:
             return Snapshot()
@@ -224,3 +227,37 @@ def _row(name: bytes, new: Row) -> bytes:
     head = status[:24] + (mode if new.entry.is_file else new.entry.mode).to_bytes(4) + status[24:]
     row = head + bytes.fromhex(new.entry.oid) + flags[: 4 if flags[0] & _EXTENDED else 2] + name
     return row + bytes(8 - len(row) % 8)
+
+
+class IndexLock:
+    """`index.lock`, which keeps plain git out. Ours is a file that begins with `mark`."""
+
+    def __init__(self, git_dir: Path, mark: bytes) -> None:
+        self.path = git_dir / "index.lock"
+        self._mark = mark
+
+    @property
+    def is_ours(self) -> bool:
+        """Git's own is empty or an index."""
+        try:
+            with self.path.open("rb") as file:
+                return file.read(len(self._mark)) == self._mark
+        except FileNotFoundError:
+            return False
+
+    def check_free(self) -> None:
+        if self.is_ours:
+            # After a power cut, the lock may be back without the file that it was made from.
+            self.path.unlink()
+        elif self.path.exists():
+            raise held_by_git(self.path)
+
+    def take(self, marked: Path) -> None:
+        try:
+            link(marked, self.path)
+        except FileExistsError:
+            raise held_by_git(self.path) from None
+
+    def release(self) -> None:
+        if self.is_ours:
+            self.path.unlink()

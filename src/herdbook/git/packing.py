@@ -1,16 +1,20 @@
-"""Pack loose objects now and then: every commit leaves a whole copy of a wide tree."""
+"""Pack loose objects now and then, and remove the packs that git left unfinished.
+
+Every commit leaves a whole copy of a wide tree.
+"""
 
 import os
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
+from pathlib import Path
 
 from herdbook.git import pruning
 from herdbook.git.command import git
 from herdbook.git.repository import Repository
 from herdbook.model.errors import BusyError
-from herdbook.system import log
+from herdbook.system import files, flow, log
 from herdbook.system.lock import Lock
 
 # Hashes spread evenly, so one in 8 of the 256 folders tells how much is loose.
@@ -20,6 +24,8 @@ _MOST_LOOSE = 1500
 _HARMLESS_BYTES = 8_000_000
 _MOST_PACK_FILES = 100
 _LITTER_AGE_S = 3600
+# There while a fetch runs. It lists the unfinished packs that are someone else's.
+_FETCHING = "herdbook/fetching"
 
 
 def is_due(repository: Repository) -> bool:
@@ -66,3 +72,34 @@ def _clear_litter(repository: Repository) -> None:
         with suppress(OSError):
             if time.time() - path.stat().st_ctime > _LITTER_AGE_S:
                 path.unlink()
+
+
+@contextmanager
+def fetching(git_dir: Path) -> Iterator[None]:
+    """Git keeps the part of a pack that it had received when it failed or was killed."""
+    _clear_fetched(git_dir)  # The last fetch may have died together with its caller.
+    marker = git_dir / _FETCHING
+    marker.parent.mkdir(exist_ok=True)
+    marker.write_bytes(b"\n".join(os.fsencode(path.name) for path in _unfinished_packs(git_dir)))
+    try:
+        yield
+    finally:
+        with suppress(OSError):
+            _clear_fetched(git_dir)
+
+
+def _clear_fetched(git_dir: Path) -> None:
+    marker = git_dir / _FETCHING
+    if (listed := files.read_if_present(marker)) is None:
+        return
+    older = os.fsdecode(listed).split()
+    if new := [path for path in _unfinished_packs(git_dir) if path.name not in older]:
+        in_use = flow.open_files()  # By a repack, or a person's own fetch.
+        for path in new:
+            if os.path.realpath(path) not in in_use:
+                path.unlink(missing_ok=True)
+    marker.unlink(missing_ok=True)
+
+
+def _unfinished_packs(git_dir: Path) -> Iterator[Path]:
+    return (git_dir / "objects/pack").glob("tmp_*")

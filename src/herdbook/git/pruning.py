@@ -15,7 +15,7 @@ from pathlib import Path
 import pygit2
 
 from herdbook.git.command import git
-from herdbook.system import files
+from herdbook.system import files, process
 
 _KINDS = {"commit": 1, "tree": 2, "blob": 3}
 _KEEP = "herdbook"
@@ -26,13 +26,7 @@ _SPARE_S = 120
 def is_collecting(git_dir: Path) -> bool:
     """Whether `git gc` is running. It leaves its note behind if it is killed."""
     pid = (files.read_if_present(f"{git_dir}/gc.pid") or b"").partition(b" ")[0]
-    if not pid.isdigit() or not 0 < int(pid) < 2**31:
-        return False
-    try:
-        os.kill(int(pid), 0)
-    except OSError as error:
-        return isinstance(error, PermissionError)
-    return True
+    return pid.isdigit() and process.is_running(int(pid))
 
 
 def write_pack(folder: Path, objects: Collection[tuple[str, bytes]]) -> Path:
@@ -71,10 +65,10 @@ class Spares:
     def keep(self, oid: str, staged: str) -> None:
         with suppress(OSError):
             try:
-                os.link(staged, f"{self._folder}/{oid}")
+                files.link(staged, f"{self._folder}/{oid}")
             except FileNotFoundError:
                 files.make_folder(Path(self._folder), self._objects.parent)
-                os.link(staged, f"{self._folder}/{oid}")
+                files.link(staged, f"{self._folder}/{oid}")
 
     def put_back(self, oid: str) -> bool:
         """Whether the object was missing, and is there again."""
@@ -83,7 +77,7 @@ class Spares:
             return False
         with suppress(OSError):
             files.make_folder(target.parent, self._objects)
-            os.link(spare, target)
+            files.link(spare, target)
             for folder in (target.parent, self._objects):
                 files.flush(folder)
         return target.exists()

@@ -13,8 +13,10 @@ from herdbook.system import files
 from herdbook.system.files import Stage, read_if_present
 
 SYNCED = "refs/herdbook/synced"
+UPSTREAM = "refs/herdbook/upstream"
+TRACKING = "refs/remotes/origin/"
 OURS = "herdbook: "
-_BRANCHES = "refs/heads/"
+BRANCHES = "refs/heads/"
 _LOG_LINE = re.compile(rb"(?m)^([0-9a-f]{40}) ([0-9a-f]{40}) [^\t\n]*\t?(.*)$")
 _NONE = "0" * 40
 
@@ -57,7 +59,7 @@ class Refs:
         oid = loose.decode(errors="replace").strip()
         if layout.REVISION.fullmatch(oid):
             return oid
-        if not name.startswith(_BRANCHES):
+        if not name.startswith(BRANCHES):
             return None
         if not oid.startswith("ref:") and (logged := self.logged(name)):
             return logged[-1].new
@@ -87,7 +89,7 @@ class Refs:
         files.make_folder(lock.parent, self._git_dir)
         try:
             # A link appears with its content, so recovery can tell that this lock is ours.
-            os.link(staged, lock)
+            files.link(staged, lock)
         except FileExistsError:
             raise held_by_git(lock) from None
         if self.read(name) != old:
@@ -115,6 +117,17 @@ class Refs:
                 except FileNotFoundError:
                     files.make_folder(Path(log).parent, self._git_dir)
                     files.append(log, line)
+
+    def clear_wreckage(self) -> None:
+        """Remove what a killed fetch can leave, and what would make every later one fail."""
+        for lock in self.folder_of(UPSTREAM).rglob("*.lock"):
+            lock.unlink(missing_ok=True)
+        fetched = read_if_present(self._git_dir / UPSTREAM)
+        if fetched is not None and not re.match(rb"[0-9a-f]{40}", fetched):
+            (self._git_dir / UPSTREAM).unlink(missing_ok=True)
+
+    def folder_of(self, name: str) -> Path:
+        return (self._git_dir / name).parent
 
     def _lock(self, name: str) -> Path:
         return self._git_dir / f"{name}.lock"

@@ -11,10 +11,11 @@ from pathlib import Path
 import pygit2
 
 from herdbook.git import config_file, setups
+from herdbook.git.command import git
 from herdbook.git.commits import Graph, Person
 from herdbook.git.filters import Filters
 from herdbook.git.objects import DamagedError, Objects
-from herdbook.git.refs import SYNCED, Refs
+from herdbook.git.refs import BRANCHES, SYNCED, TRACKING, Refs
 from herdbook.model import layout
 from herdbook.model.errors import BusyError, InvalidError
 from herdbook.system import files
@@ -93,6 +94,9 @@ class Repository:
         """Change this repository's configuration. The caller holds the vault's lock."""
         config_file.write(self.git_dir, settings, self.scratch)
 
+    def unset(self, key: str) -> None:
+        git("config", "--file", self.git_dir / "config", "--unset-all", key, cwd="/")
+
     @property
     def adopted(self) -> bool:
         return self._recorded_branch() == self.branch and "core.trustctime" in self.settings.own()
@@ -130,7 +134,7 @@ class Repository:
 
     @property
     def tracking(self) -> str:
-        return self.branch.replace("refs/heads/", "refs/remotes/origin/", 1)
+        return self.branch.replace(BRANCHES, TRACKING, 1)
 
     def _commit_at(self, name: str) -> str | None:
         oid = self.refs.read(name)
@@ -155,7 +159,7 @@ class Repository:
     def _recorded_branch(self) -> str | None:
         with suppress(OSError):
             recorded = os.fsdecode(files.read_if_present(self._branch_file) or b"").strip()
-            if recorded.startswith("refs/heads/") and recorded.isprintable():
+            if recorded.startswith(BRANCHES) and recorded.isprintable():
                 return recorded
         return None
 
@@ -178,7 +182,7 @@ class Repository:
                 f"`git {operation} --abort` there, then try again."
             )
         if self.refs.checked_out() != self.branch:
-            branch = self.branch.removeprefix("refs/heads/")
+            branch = self.branch.removeprefix(BRANCHES)
             raise BusyError(
                 f"HEAD in {self.root} is off the vault's branch. "
                 f"Run `git switch {branch}` there, then try again."

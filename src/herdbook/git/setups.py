@@ -77,7 +77,7 @@ def _same(one: Path, other: Path) -> bool:
 
 def check_owner(root: Path) -> None:
     """Git runs nothing that another user's repository configures, unless it was told to."""
-    foreign = any(os.stat(path).st_uid != os.geteuid() for path in (root, root / ".git"))
+    foreign = not (files.is_own(root) and files.is_own(root / ".git"))
     if foreign and (refusal := distrust(git("rev-parse", "--git-dir", cwd=root).stderr)):
         raise refusal
 

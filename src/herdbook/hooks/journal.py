@@ -1,46 +1,16 @@
 """Writes `raw/SID.jsonl` and `log.md`, and keeps both from growing without bound."""
 
-import fcntl
 import json
 import os
 import time
 
 from herdbook.hooks import entries
 from herdbook.sessions.folder import POINTERS, file_name, id_in, label, short_forms
-from herdbook.system.bare import make_way, write_text
+from herdbook.system.bare import BriefLock, append_line, read_log, write_text
 
 LOG_BYTES = 1_000_000
 
-# A cloned repository may come with links in the place of these files.
-_OPEN = os.O_RDWR | os.O_CREAT | os.O_APPEND | os.O_NOFOLLOW
-_LOCK_SECONDS = 0.5
-
-
-class _Lock:
-    """Gives False if another process holds on too long: a stopped one must not stall the rest."""
-
-    def __init__(self, folder: str) -> None:
-        self._path, self._descriptor = os.path.join(folder, ".log.lock"), -1
-
-    def __enter__(self) -> bool:
-        try:
-            self._descriptor = _open(self._path)
-        except OSError:
-            return False
-        deadline = time.monotonic() + _LOCK_SECONDS
-        while time.monotonic() < deadline:
-            try:
-                fcntl.flock(self._descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                return True
-            except BlockingIOError:
-                time.sleep(0.002)
-            except OSError:
-                break  # The file system has no locks.
-        return False
-
-    def __exit__(self, *_: object) -> None:
-        if self._descriptor >= 0:
-            os.close(self._descriptor)
+_LOCK = ".log.lock"
 
 
 def record(folder: str, sid: str, fields: dict[str, str]) -> None:
@@ -48,13 +18,13 @@ def record(folder: str, sid: str, fields: dict[str, str]) -> None:
     stamp = time.strftime("%Y-%m-%dT%H:%M:%S", time.gmtime(seconds)) + f".{ms:03}Z"
     line = {"timestamp": stamp, "event": fields["event"], "session_id": sid, **fields}
     log = os.path.join(folder, "log.md")
-    with _Lock(folder) as alone:
+    with BriefLock(os.path.join(folder, _LOCK)) as alone:
         try:
-            _append(_raw(folder, file_name(sid)), json.dumps(line, separators=(",", ":")))
+            append_line(_raw(folder, file_name(sid)), json.dumps(line, separators=(",", ":")))
         finally:
             headline = entries.headline(fields, label(sid))
-            if headline and _append(log, headline) > LOG_BYTES and alone:
-                _replace(log, _read(log)[-LOG_BYTES // 2 :].partition(b"\n")[2])
+            if headline and append_line(log, headline) > LOG_BYTES and alone:
+                _replace(log, read_log(log)[-LOG_BYTES // 2 :].partition(b"\n")[2])
 
 
 def erase(folder: str, sid: str) -> None:
@@ -66,14 +36,14 @@ def erase(folder: str, sid: str) -> None:
     if not any(map(os.path.isfile, raws)):
         return
     log = os.path.join(folder, "log.md")
-    with _Lock(folder) as alone:
+    with BriefLock(os.path.join(folder, _LOCK)) as alone:
         if not alone:
             return
         try:
             spared = _headlines_of_others(folder, shown, raws)
             kept = [
                 line
-                for line in _read(log).splitlines(keepends=True)
+                for line in read_log(log).splitlines(keepends=True)
                 if not any(entries.is_headline_of(line, name) for name in shown)
                 or line.partition(b"] ")[2].strip() in spared
             ]
@@ -91,7 +61,7 @@ def _headlines_of_others(folder: str, shown: set[str], own: set[str]) -> set[byt
         names = shown.intersection((label(other), *short_forms(folder, other)))
         if not names or entry.path in own or not entry.is_file() or not os.access(entry, os.W_OK):
             continue
-        for line in _read(entry.path).splitlines():
+        for line in read_log(entry.path).splitlines():
             try:
                 texts = [entries.headline(json.loads(line), name) for name in names]
             except (ValueError, LookupError, TypeError, AttributeError):
@@ -117,28 +87,6 @@ def expire(folder: str, days: int) -> None:
 
 def _raw(folder: str, name: str) -> str:
     return os.path.join(folder, "raw", f"{name}.jsonl")
-
-
-def _open(path: str) -> int:
-    try:
-        return os.open(path, _OPEN, 0o600)
-    except IsADirectoryError:
-        make_way(path)
-        return os.open(path, _OPEN, 0o600)
-
-
-def _append(path: str, line: str) -> int:
-    """Add the line in one write, and return the file's size."""
-    with open(_open(path), "ab") as file:
-        size = file.tell()
-        # A line that a crash tore must not swallow this one.
-        torn = size and os.pread(file.fileno(), 1, size - 1) != b"\n"
-        return size + file.write((b"\n" if torn else b"") + line.encode() + b"\n")
-
-
-def _read(path: str) -> bytes:
-    with open(_open(path), "rb") as file:
-        return file.read()
 
 
 def _replace(path: str, data: bytes) -> None:

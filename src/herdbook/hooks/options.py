@@ -3,7 +3,7 @@
 import json
 import os
 
-from herdbook.local.finder import checkout
+from herdbook.local.finder import SETTINGS, checkout, settings_text
 from herdbook.sessions.folder import scalar
 from herdbook.system.bare import read_text
 
@@ -41,9 +41,9 @@ def _lookup(key: str, start: str, default: str) -> tuple[str, str]:
         name, _, rest = line.partition(":")
         if name.rstrip() == key and (value := scalar(rest)):
             return value, path
-    path = os.path.expanduser("~/.herdbook/config.json")
+    path = os.path.expanduser(SETTINGS)
     try:
-        found = json.loads(read_text(path).strip() or "{}").get(key)
+        found = json.loads(settings_text().strip()).get(key)
     except (ValueError, AttributeError):
         raise SettingError(f"{path} is not a JSON object in UTF-8. Correct it.") from None
     return default if found is None else str(found), path

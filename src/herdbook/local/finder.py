@@ -1,4 +1,4 @@
-"""Finds the checkout around a folder without running git.
+"""Finds the user's settings, and the checkout around a folder without running git.
 
 Hooks ask at every tool call, so this imports nothing slow. What cannot be read is passed over,
 unless `strict`: a write must not go to the wrong project's vault.
@@ -8,6 +8,16 @@ import os
 import stat
 
 from herdbook.system.bare import head, read_text
+
+HOME = "~/.herdbook"
+SETTINGS = f"{HOME}/config.json"
+
+
+def settings_text(strict: bool = False) -> str:
+    """JSON. A file that is missing or blank has no settings."""
+    data = head(os.path.expanduser(SETTINGS), 1 << 20, strict)
+    text = data.decode("utf-8-sig", "strict" if strict else "replace")
+    return text if text.strip() else "{}"
 
 
 def checkout(start: str, strict: bool = False) -> tuple[str, str] | None:

@@ -19,6 +19,7 @@ from herdbook.git.setups import distrust
 from herdbook.local import settings
 from herdbook.model.errors import BusyError, UnsupportedError
 from herdbook.model.text import one_line
+from herdbook.system.files import Stage
 
 _GIT_TIMEOUT = 10
 _LOCK_TIMEOUT = 2
@@ -242,11 +243,8 @@ def _remember(here: _Known, remote: str | None) -> tuple[_Known, list[_Known]] |
             if (excess := len(checkouts) - _MOST_CHECKOUTS) > 0:
                 for old in [old for old in checkouts if not old.exists()][:excess]:
                     checkouts.remove(old)
-            draft = path.with_suffix(".new")
-            with draft.open("w", encoding="utf-8") as file:
-                json.dump(msgspec.to_builtins(checkouts), file, indent=2)
-                file.flush()
-                os.fsync(file.fileno())
-            draft.replace(path)
+            text = json.dumps(msgspec.to_builtins(checkouts), indent=2)
+            with Stage(path.parent) as stage:
+                stage.place(stage.add(text.encode()), path)
             return checkout, checkouts
     return None

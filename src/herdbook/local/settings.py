@@ -8,6 +8,7 @@ from typing import Annotated
 
 import msgspec
 
+from herdbook.local import finder
 from herdbook.model.errors import InvalidError
 
 MAX_BRIEFING = 10_000_000
@@ -31,21 +32,18 @@ class Settings(msgspec.Struct, frozen=True):
 
 def home() -> Path:
     """The folder of the settings, the default vault and what is remembered about projects."""
-    return Path.home() / ".herdbook"
+    return Path(finder.HOME).expanduser()
 
 
 def path() -> Path:
-    return home() / "config.json"
+    return Path(finder.SETTINGS).expanduser()
 
 
 def load() -> Settings:
     """Read the settings. Raises `InvalidError` if the file is there but cannot be used."""
     file = path()
     try:
-        text = file.read_text(encoding="utf-8-sig")
-        return msgspec.json.decode(text, type=Settings) if text.strip() else Settings()
-    except (FileNotFoundError, NotADirectoryError):
-        return Settings()
+        return msgspec.json.decode(finder.settings_text(strict=True), type=Settings)
     except OSError as error:
         problem = f"cannot be read ({error.strerror}). Make it a readable file"
     except UnicodeDecodeError:

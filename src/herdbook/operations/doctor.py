@@ -1,23 +1,20 @@
 """Check every receipt, mend what can be mended, and decide whether the checkout passes."""
 
-import os
-import shutil
-import tempfile
 import threading
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import astuple, dataclass
 from datetime import UTC, datetime
-from pathlib import Path
 from typing import get_args
 
 from msgspec.structs import replace
 
+from herdbook.git import copies
 from herdbook.git.command import git
 from herdbook.local.checkout import Checkout
 from herdbook.model import arguments, fields, layout, times
 from herdbook.model.config import ReceiptsConfig
-from herdbook.model.errors import InvalidError, StorageError
+from herdbook.model.errors import InvalidError
 from herdbook.model.health import VERDICTS, Check, DoctorResult, Finding, Mend
 from herdbook.model.memory import Summary
 from herdbook.model.text import counted
@@ -34,31 +31,9 @@ _COMMANDS: tuple[Commands, ...] = get_args(Commands)
 @contextmanager
 def at_commit(checkout: Checkout, ref: str) -> Iterator[Checkout]:
     """Its `state` is temporary too. Approvals are those of the repository."""
-    verify = ("rev-parse", "--verify", "--quiet", "--end-of-options", f"{ref}^{{commit}}")
-    commit = git(*verify, cwd=checkout.root).stdout.decode().strip()
-    if not commit.isalnum():
-        raise InvalidError(
-            f"`{ref}` is no commit here. Check the name, or fetch it: a shallow clone may lack it."
-        )
-    with tempfile.TemporaryDirectory(prefix="herdbook-") as folder:
-        root = Path(folder).resolve()
-        own = root / ".git"
-
-        def run(*args: str) -> None:
-            env = {"GIT_LFS_SKIP_SMUDGE": "1"}
-            done = git("-c", "core.hooksPath=/dev/null", *args, cwd=root, env=env, timeout=600)
-            if done.returncode:
-                why = done.stderr.decode(errors="replace").strip()
-                raise StorageError(f"The files of `{ref}` could not be checked out: {why}")
-
-        run("init", "--template=", f"--object-format={'sha1' if len(commit) == 40 else 'sha256'}")
-        (own / "objects/info/alternates").write_bytes(os.fsencode(checkout.common_dir / "objects"))
-        with suppress(FileNotFoundError):
-            shutil.copy(checkout.common_dir / "shallow", own)
-        run("update-ref", "--no-deref", "HEAD", commit)
-        run("read-tree", "--reset", "-u", commit)
+    with copies.of_commit(checkout.root, checkout.common_dir, ref) as root:
         start = root / checkout.start.relative_to(checkout.root)
-        yield Checkout(start, root, own, checkout.common_dir)
+        yield Checkout(start, root, root / ".git", checkout.common_dir)
 
 
 @dataclass(frozen=True, slots=True)

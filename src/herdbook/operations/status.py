@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 from msgspec.structs import replace
 
+from herdbook.git.refs import BRANCHES
 from herdbook.local import switch
 from herdbook.model.errors import HerdbookError
 from herdbook.model.results import Conflict, Problem, Status, SyncResult
@@ -110,7 +111,7 @@ def status(caller: Caller) -> Status:
         exists=store is not None,
         profile=caller.project.name if caller.project else None,
         memories=count,
-        branch=store.repository.branch.removeprefix("refs/heads/") if store else None,
+        branch=store.repository.branch.removeprefix(BRANCHES) if store else None,
         head=store.head() if store else None,
         remote=url and redact(url),
         unpushed=unpushed,

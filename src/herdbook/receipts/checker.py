@@ -3,8 +3,6 @@
 import heapq
 import math
 import os
-import shutil
-import tempfile
 import threading
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
@@ -13,6 +11,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Literal
 
+from herdbook.git import copies
 from herdbook.git.command import git
 from herdbook.local.checkout import Checkout
 from herdbook.model.errors import InvalidError
@@ -71,14 +70,8 @@ def _committed(checkout: Checkout) -> bytes:
 
 def _uncommitted(checkout: Checkout) -> bytes:
     """Git compares only files that an index lists, so new ones are added to a copy."""
-    with tempfile.TemporaryDirectory(prefix="herdbook-") as folder:
-        env = {
-            "GIT_INDEX_FILE": shutil.copy2(checkout.git_dir / "index", folder),
-            "GIT_OBJECT_DIRECTORY": folder,
-            "GIT_ALTERNATE_OBJECT_DIRECTORIES": str(checkout.common_dir / "objects"),
-            "GIT_ALLOW_PROTOCOL": "",
-        }
-        run = partial(_git, checkout, env)
+    with copies.of_index(checkout.git_dir, checkout.common_dir) as env:
+        run = partial(_git, checkout, env | {"GIT_ALLOW_PROTOCOL": ""})
         quiet = ("-c", "core.splitIndex=false", "-c", "core.hooksPath=/dev/null")
         run(*quiet, "add", "--intent-to-add", "--ignore-removal", ".")
         return run("diff-index", *_RENAMES, "HEAD", "--")
@@ -279,7 +272,7 @@ def _command(command: str, checkout: Checkout, seconds: float) -> Outcome:
     # Under a git hook, these would aim the command's own git calls at the hook's repository.
     env = {name: value for name, value in os.environ.items() if not name.startswith("GIT_")}
     # Output is dropped: it has no bound, and may hold file content.
-    argv = ["/bin/sh", "-c", 'exec /bin/sh -c -- "$0" >/dev/null 2>&1', command]
+    argv = process.silenced(command)
     try:
         status = process.run(
             argv, cwd=checkout.root, env=env | {_NESTED: "1"}, timeout=seconds

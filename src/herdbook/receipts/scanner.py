@@ -18,7 +18,7 @@ import re2
 
 from herdbook.model.receipt import digest
 from herdbook.receipts import turns
-from herdbook.system import deadline
+from herdbook.system import bare, deadline
 
 _CHUNK = 4 << 20
 _BEGIN = b"<!-- herdbook:begin"
@@ -48,7 +48,7 @@ def find(pattern: Any, path: bytes, text: bytes) -> Found | None:
 def texts(file: bytes) -> Iterator[bytes]:
     """A text file in pieces that end with a line. Nothing for any other kind of file."""
     with suppress(OSError):
-        descriptor = os.open(file, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK)
+        descriptor = bare.open_no_follow(file)
         try:
             status = os.fstat(descriptor)
             left = status.st_size if stat.S_ISREG(status.st_mode) else 0

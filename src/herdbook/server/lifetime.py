@@ -1,7 +1,6 @@
 """A stdio server from start to end."""
 
 import math
-import signal
 from contextlib import AbstractAsyncContextManager
 from functools import partial
 
@@ -13,9 +12,7 @@ from herdbook.server.app import build_server
 from herdbook.server.holder import Holder, holding
 from herdbook.server.options import Options
 from herdbook.server.stdio import stdio_streams
-from herdbook.system.tasks import beside
-
-STOP_SIGNALS = (signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
+from herdbook.system.tasks import beside, stop_signals
 
 # Clients follow SIGTERM with SIGKILL after 2 s, which would orphan a git that is still running.
 _GRACE_S = 1.5
@@ -35,7 +32,7 @@ def holding_vault(options: Options) -> AbstractAsyncContextManager[Holder]:
 async def serve_stdio(options: Options) -> None:
     serving, everything = anyio.CancelScope(), anyio.CancelScope()
 
-    with anyio.open_signal_receiver(*STOP_SIGNALS) as signals:
+    with stop_signals() as signals:
 
         async def stop_on_signal() -> None:
             await anext(signals)

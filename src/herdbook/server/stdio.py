@@ -4,12 +4,9 @@ The SDK's own reads in a thread that a signal cannot stop, holds a line of any l
 that is not JSON, and drops the calls under way when the input ends.
 """
 
-import fcntl
-import os
-import stat
 import time
-from collections.abc import AsyncIterator, Iterator
-from contextlib import asynccontextmanager, contextmanager, suppress
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 from typing import TypeAlias
 
 import anyio
@@ -20,11 +17,10 @@ from mcp.shared.message import ServerMessageMetadata, SessionMessage
 
 from herdbook.server import frames
 from herdbook.server.revisions import Arrival
-from herdbook.system import log
+from herdbook.system import log, streams
 
 Incoming: TypeAlias = SessionMessage | Exception
 
-_CHUNK_BYTES = 256 * 1024
 # Reading ahead keeps arrival times true while the server works through a burst.
 _READ_AHEAD = 256
 _DRAIN_S = 5.0
@@ -37,12 +33,7 @@ async def stdio_streams() -> AsyncIterator[
     """The streams for `Server.run`, which closes them."""
     to_server, requests = anyio.create_memory_object_stream[Incoming](_READ_AHEAD)
     replies, from_server = anyio.create_memory_object_stream[SessionMessage]()
-    # Children and stray prints must not touch the wire.
-    with (
-        _opened_null() as null,
-        _claimed(0, instead=null) as source,
-        _claimed(1, instead=2) as sink,
-    ):
+    with streams.private() as (source, sink):
         wire = _Wire(source, sink)
         async with anyio.create_task_group() as tasks:
             tasks.start_soon(wire.read, to_server, replies.clone())
@@ -69,7 +60,7 @@ class _Wire:
         with to_server, refusals, self._reading:
             chunk = None
             while chunk != b"":
-                chunk = await _read_some(self._source)
+                chunk = await streams.read_some(self._source)
                 metadata = ServerMessageMetadata(request_context=Arrival(time.monotonic_ns()))
                 # The last line may lack its end.
                 for found in decoder.feed(chunk or b"\n"):
@@ -89,7 +80,7 @@ class _Wire:
         with from_server:
             async for item in from_server:
                 try:
-                    await _write_all(self._sink, frames.encode(item.message))
+                    await streams.write_all(self._sink, frames.encode(item.message))
                 except OSError:
                     self._reading.cancel()  # The client is gone.
                 if isinstance(item.message, types.JSONRPCResponse | types.JSONRPCError):
@@ -104,53 +95,3 @@ class _Wire:
                 method="notifications/cancelled", params={"requestId": int() | str() as cancelled}
             ):
                 self._unanswered.discard(str(cancelled))
-
-
-async def _read_some(fd: int) -> bytes:
-    # A file or the null device cannot be waited on, and need not be.
-    waits = _is_pipe(fd) or os.isatty(fd)
-    while True:
-        await (anyio.wait_readable(fd) if waits else anyio.lowlevel.checkpoint())
-        try:
-            return os.read(fd, _CHUNK_BYTES)
-        except BlockingIOError:
-            continue
-        except OSError:
-            return b""
-
-
-async def _write_all(fd: int, data: bytes) -> None:
-    rest = memoryview(data)
-    while rest:
-        try:
-            rest = rest[os.write(fd, rest) :]
-        except BlockingIOError:
-            await anyio.wait_writable(fd)
-
-
-def _is_pipe(fd: int) -> bool:
-    mode = os.fstat(fd).st_mode
-    return stat.S_ISFIFO(mode) or stat.S_ISSOCK(mode)
-
-
-@contextmanager
-def _opened_null() -> Iterator[int]:
-    with open(os.devnull, "rb") as null:
-        yield null.fileno()
-
-
-@contextmanager
-def _claimed(fd: int, *, instead: int) -> Iterator[int]:
-    """A private copy of `fd`, which itself leads to `instead` meanwhile."""
-    private = fcntl.fcntl(fd, fcntl.F_DUPFD_CLOEXEC, 3)
-    blocking = os.get_blocking(private)
-    # A terminal shares this flag with the shell, so it is left as it is.
-    os.set_blocking(private, blocking and not _is_pipe(private))
-    with suppress(OSError):
-        os.dup2(instead, fd)
-    try:
-        yield private
-    finally:
-        os.set_blocking(private, blocking)
-        os.dup2(private, fd)
-        os.close(private)

@@ -1,6 +1,5 @@
 """An HTTP server from start to end, and who gets through to it."""
 
-import anyio
 from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 from mcp.server.transport_security import TransportSecuritySettings
 from starlette.requests import Request
@@ -10,15 +9,16 @@ from starlette.types import Receive, Scope, Send
 from herdbook import web
 from herdbook.server.app import build_server
 from herdbook.server.frames import MAX_LINE_BYTES
-from herdbook.server.lifetime import STOP_SIGNALS, holding_vault
+from herdbook.server.lifetime import holding_vault
 from herdbook.server.options import PATH, Listener, Options
+from herdbook.system.tasks import stop_signals
 
 # An agent may be left alone overnight, and not every client starts a new session by itself.
 _IDLE_S = 24 * 60 * 60
 
 
 async def serve_http(options: Options, listener: Listener) -> None:
-    with anyio.open_signal_receiver(*STOP_SIGNALS) as signals:
+    with stop_signals() as signals:
         async with holding_vault(options) as holder:
             sessions = StreamableHTTPSessionManager(
                 build_server(holder, options, shared=True),

@@ -7,7 +7,7 @@ import os
 import time
 
 from herdbook.local.finder import main_worktree
-from herdbook.system.bare import head, make_folder, read_text, write_text
+from herdbook.system.bare import changed_at, changed_files, head, make_folder, read_text, write_text
 
 NAME = ".claude-sessions"
 # A file for each session, which names its session file. It is a hint, checked at every use.
@@ -131,8 +131,8 @@ def session_file(folder: str, sid: str) -> str | None:
         return sessions + name
     started = time.monotonic()
     # After a search in vain, only the files that have changed since need reading.
-    since = _changed(pointer) - _CLOCK_SLACK if hint == _NOWHERE else 0
-    names, found = sorted(_changed_files(sessions, since), reverse=True), ""
+    since = changed_at(pointer) - _CLOCK_SLACK if hint == _NOWHERE else 0
+    names, found = sorted(changed_files(sessions, ".md", since), reverse=True), ""
     clue = label(sid) if is_uuid(sid) else ""
     for name in names:
         if (given := _id_of(sessions + name, clue)) == sid:
@@ -157,26 +157,6 @@ def _is_taken(folder: str, name: str, form: str, sid: str) -> bool:
         return False
     users = {id_in(other) for other in alike if read_text(pointers + other) == name}
     return bool(users) and users.isdisjoint((sid, label(sid), _letters(sid)))
-
-
-def _changed_files(sessions: str, since: float) -> list[str]:
-    try:
-        inside = os.open(sessions, os.O_RDONLY | os.O_DIRECTORY)
-    except OSError:
-        return []
-    try:
-        names = [name for name in os.listdir(inside) if name[-3:] == ".md" and name[0] != "."]
-        return names if since <= 0 else [name for name in names if _changed(name, inside) >= since]
-    finally:
-        os.close(inside)
-
-
-def _changed(path: str, inside: int | None = None) -> float:
-    try:
-        # Unlike mtime, ctime moves when an old file is copied in.
-        return os.stat(path, dir_fd=inside).st_ctime
-    except OSError:
-        return 0
 
 
 def _id_of(path: str, clue: str = "") -> str | None:

@@ -8,6 +8,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from herdbook.system.files import applications_folder
+
 NAME = "herdbook"
 # What a sync reads, itself or through git, ssh and gh.
 _SYNC_VARIABLES = """
@@ -98,10 +100,7 @@ def known() -> dict[str, Client]:
     moved = os.environ.get("CLAUDE_CONFIG_DIR")
     codex = Path(os.environ.get("CODEX_HOME") or home / ".codex")
     gemini = Path(os.environ.get("GEMINI_CLI_HOME") or home) / ".gemini"
-    if sys.platform == "darwin":
-        code = home / "Library/Application Support/Code/User"
-    else:
-        code = Path(os.environ.get("XDG_CONFIG_HOME") or home / ".config") / "Code/User"
+    code = applications_folder() / "Code/User"
     clients = [
         Client(
             "claude",

@@ -2,7 +2,7 @@
 
 import json
 
-from herdbook.local import settings
+from herdbook.local import finder, settings
 from herdbook.model.errors import NotFoundError
 from herdbook.search.semantic import folders, loader
 from herdbook.setup import documents
@@ -40,7 +40,6 @@ def _fetched(model: str) -> str:
 def _save(changes: dict[str, str | None]) -> None:
     path = settings.path().resolve()
     with storage_errors():
-        text = path.read_text(encoding="utf-8-sig") if path.exists() else ""
-        values = json.loads(text.strip() or "{}") | changes
+        values = json.loads(finder.settings_text(strict=True)) | changes
         kept = {key: value for key, value in values.items() if value or key not in changes}
         documents.write(path, (json.dumps(kept, indent=2, ensure_ascii=False) + "\n").encode())

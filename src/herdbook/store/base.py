@@ -177,7 +177,7 @@ class Store(ABC):
             files.make_folder(self.scratch, self.git_dir)
             status = os.stat(self.scratch)
         bits = self._shared_bits(status.st_mode & 0o777)
-        if bits is not None and status.st_mode & 0o2777 != bits | stat.S_ISGID:
+        if bits is not None and not files.is_shared(status.st_mode, bits):
             files.share(self.git_dir / self.state.relative_to(self.git_dir).parts[0], bits)
 
     @contextmanager

@@ -12,9 +12,8 @@ import msgspec
 
 from herdbook.git import commits, index_file, setups, trees
 from herdbook.git.filters import Converter, FilterError, holds
-from herdbook.git.index_file import SKIPPED, GitIndex, Row, Snapshot
+from herdbook.git.index_file import SKIPPED, GitIndex, IndexLock, Row, Snapshot
 from herdbook.git.objects import DamagedError
-from herdbook.git.refs import held_by_git
 from herdbook.git.repository import Repository
 from herdbook.git.trees import Entry
 from herdbook.model import layout
@@ -24,7 +23,7 @@ from herdbook.store.behind import Behind
 from herdbook.store.file_updater import FileUpdater, Moves
 from herdbook.store.worktree import WorkTree
 from herdbook.system import deadline
-from herdbook.system.files import Flushers, Stage, read_if_present, storage_errors
+from herdbook.system.files import Flushers, Stage, link, read_if_present, storage_errors
 
 _MARK = b'{"herdbook_intent":'
 _COMMITTED = "The change is committed, and the next call will finish it."
@@ -59,7 +58,7 @@ class Publisher:
         self._intent = repository.state / "intent"
         self.index = GitIndex(repository.git_dir, repository.scratch)
         self._behind = Behind(repository, self.index, tree)
-        self._index_lock = repository.git_dir / "index.lock"
+        self._index_lock = IndexLock(repository.git_dir, _MARK)
 
     @property
     def unfinished(self) -> bool:
@@ -101,7 +100,7 @@ class Publisher:
         `check` runs once plain git is locked out, and may raise.
         """
         repository, refs, objects = self._repository, self._repository.refs, converter.objects
-        self._check_index_free()
+        self._index_lock.check_free()
         before, tree = commits.tree_of(objects, old), commits.tree_of(objects, new)
         moves = self._moves(converter, before, tree, on_disk or {})
         is_left_out = self.left_out()
@@ -118,7 +117,7 @@ class Publisher:
                 staged_ref = stage.add(f"{new}\n".encode())
                 objects.write(stage)
                 stage.place(staged_intent, self._intent)
-                self._lock_index()
+                self._index_lock.take(self._intent)
                 repository.check_idle()
                 if check:
                     check()
@@ -190,11 +189,11 @@ class Publisher:
             for move in intent.files
             if blob_of(trees.lookup(objects, tree, move.path)) == move.new
         }
-        if not self._holds_index():
-            self._lock_index()
+        if not self._index_lock.is_ours:
+            self._index_lock.take(self._intent)
         converter = repository.filters.over(objects.draft())
         with Stage(repository.scratch, self._flushers) as stage, deadline.apart():
-            stage.flush_names(also=[(repository.git_dir / intent.ref).parent])
+            stage.flush_names(also=[repository.refs.folder_of(intent.ref)])
             work = _Work(self, converter, stage, (before, tree), moves, intent.left_out)
             folders = {(self._tree.root / path).parent for path in moves}
             stage.flush_names(also=[folder for folder in folders if os.access(folder, os.R_OK)])
@@ -203,8 +202,8 @@ class Publisher:
 
     def recover_by_lock(self) -> None:
         """For when herdbook's folder was deleted: our `index.lock` is a copy of the intent."""
-        if self._holds_index() and not self.unfinished:
-            os.link(self._index_lock, self._intent)
+        if self._index_lock.is_ours and not self.unfinished:
+            link(self._index_lock.path, self._intent)
             self.recover()
 
     def _recover_unknown(self, intent: bytes) -> None:
@@ -218,10 +217,10 @@ class Publisher:
         differing = {p: staged.get(p) for p in {*committed, *staged}}
         differing = {p: oid for p, oid in differing.items() if oid != committed.get(p)}
         with Stage(repository.scratch, self._flushers) as stage:
-            if read_if_present(self._index_lock) == intent != b"":
+            if read_if_present(self._index_lock.path) == intent != b"":
                 self._behind.write(stage, self.left_behind() | differing)
                 stage.flush_names()
-                self._index_lock.unlink()
+                self._index_lock.path.unlink()
         self._release()
 
     def catch_up(self) -> None:
@@ -279,30 +278,8 @@ class Publisher:
         stage.flush_names()
         self._release()
 
-    def _holds_index(self) -> bool:
-        """Git's own `index.lock` is empty or an index. One that is an intent can only be ours."""
-        try:
-            with self._index_lock.open("rb") as file:
-                return file.read(len(_MARK)) == _MARK
-        except FileNotFoundError:
-            return False
-
-    def _check_index_free(self) -> None:
-        if self._holds_index():
-            # After a power cut, the lock may be back without its intent.
-            self._index_lock.unlink()
-        elif self._index_lock.exists():
-            raise held_by_git(self._index_lock)
-
-    def _lock_index(self) -> None:
-        try:
-            os.link(self._intent, self._index_lock)
-        except FileExistsError:
-            raise held_by_git(self._index_lock) from None
-
     def _release(self) -> None:
-        if self._holds_index():
-            self._index_lock.unlink()
+        self._index_lock.release()
         self._intent.unlink()
 
 

@@ -12,6 +12,8 @@ from herdbook.model import layout
 from herdbook.model.errors import InvalidError
 from herdbook.model.fields import Version
 from herdbook.model.memory import MAX_FILE_BYTES
+from herdbook.system.bare import open_no_follow
+from herdbook.system.files import may_write_in
 
 # A stamp that matches no other: the file must be read to know whether it changed.
 UNSETTLED = 0
@@ -60,7 +62,7 @@ class WorkTree:
         folder = os.path.dirname(self._prefix + path)
         while not os.path.isdir(folder) and len(folder) >= len(self._prefix):
             folder = os.path.dirname(folder)
-        if not os.access(folder, os.W_OK | os.X_OK, effective_ids=True):
+        if not may_write_in(folder):
             return f"{folder} is read-only. Make it writable"
         if os.stat(folder).st_dev != device:
             return f"{folder} is on another file system than git's folder. Put it on the same"
@@ -85,7 +87,7 @@ class WorkTree:
 
         link = "it is a symlink, or lies behind one; put the file itself there"
         try:
-            descriptor = os.open(self._prefix + path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK)
+            descriptor = open_no_follow(self._prefix + path)
         except (FileNotFoundError, NotADirectoryError):
             return None, None
         except OSError as error:

@@ -5,7 +5,8 @@ import re
 import threading
 import time
 
-from herdbook.git.command import git, require_version
+from herdbook.git.command import require_version
+from herdbook.git.refs import BRANCHES, TRACKING
 from herdbook.model.errors import AuthError, InvalidError, OfflineError, UnsupportedError
 from herdbook.store.standalone import StandaloneStore
 from herdbook.sync import failures
@@ -64,10 +65,10 @@ def join(store: StandaloneStore, url: str, stop: threading.Event) -> None:
             hint = "If the address is wrong, run `herdbook init URL` with the right one."
             raise type(error)(f"{error.message} {hint}") from None
         with deadline.within(max(left(), LEAST_WAIT_S)), store.locked():
-            theirs = f"refs/heads/{branch}"
+            theirs = BRANCHES + branch
             if store.head() is None:
                 repo.name_branch(theirs)
-            section = "branch." + repo.branch.removeprefix("refs/heads/")
+            section = "branch." + repo.branch.removeprefix(BRANCHES)
             repo.configure({f"{section}.remote": "origin", f"{section}.merge": theirs})
 
 
@@ -81,8 +82,8 @@ def _set_origin(store: StandaloneStore, url: str) -> str | None:
             "for a second one, pass --vault."
         )
     if before not in (None, url):
-        _unset(store, "remote.origin.url")  # It may have several values.
-    fetch = repo.setting("remote.origin.fetch") or "+refs/heads/*:refs/remotes/origin/*"
+        store.repository.unset("remote.origin.url")  # It may have several values.
+    fetch = repo.setting("remote.origin.fetch") or f"+{BRANCHES}*:{TRACKING}*"
     repo.configure({"remote.origin.url": url, "remote.origin.fetch": fetch})
     return before
 
@@ -91,9 +92,5 @@ def _restore_origin(store: StandaloneStore, url: str | None) -> None:
     if url:
         store.repository.configure({"remote.origin.url": url})
     else:
-        _unset(store, "remote.origin.url")
-        _unset(store, "remote.origin.fetch")
-
-
-def _unset(store: StandaloneStore, key: str) -> None:
-    git("config", "--file", store.repository.git_dir / "config", "--unset-all", key, cwd="/")
+        store.repository.unset("remote.origin.url")
+        store.repository.unset("remote.origin.fetch")

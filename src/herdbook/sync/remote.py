@@ -6,12 +6,13 @@ import tempfile
 import threading
 import time
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
+from herdbook.git import packing
 from herdbook.git.command import git, require_version
-from herdbook.git.refs import Refs
+from herdbook.git.refs import BRANCHES, UPSTREAM, Refs
 from herdbook.model.errors import AuthError, BusyError, InvalidError, StorageError, UnsupportedError
 from herdbook.sync import credentials, failures
 from herdbook.sync.failures import redact
@@ -20,16 +21,11 @@ from herdbook.system.process import Finished
 
 __all__ = ["UPSTREAM", "Advertised", "Remote", "is_network", "redact"]
 
-UPSTREAM = "refs/herdbook/upstream"
-
-_HEADS = "refs/heads/"
 _DEFAULT_BRANCH = "main"
 _SHA1 = re.compile(r"[0-9a-f]{40}")
 # Even a remote that never falls silent must not hold a sync for ever.
 _LONGEST_TRANSFER_S = 6 * 3600
 _LOCAL_S = 30
-# There while a fetch runs. It lists the unfinished packs that are someone else's.
-_FETCHING = "herdbook/fetching"
 
 # Git withholds `-c` settings from the far end, even for a local path: its hooks still run.
 _OVERRIDES = (
@@ -117,13 +113,13 @@ class Remote:
                 value, _, ref = line.partition("\t")
                 if not value.startswith("ref: "):
                     tips[ref] = value
-                elif ref == "HEAD" and value.startswith(f"ref: {_HEADS}"):
-                    head = value.removeprefix(f"ref: {_HEADS}")
+                elif ref == "HEAD" and value.startswith(f"ref: {BRANCHES}"):
+                    head = value.removeprefix(f"ref: {BRANCHES}")
             if not tips:
                 return Advertised(self._unborn_branch(call), None)
             if not all(map(_SHA1.fullmatch, tips.values())):
                 raise failures.other_hash(self.url)
-            return Advertised(head, tips.get(_HEADS + head))
+            return Advertised(head, tips.get(BRANCHES + head))
 
     def fetch(
         self, branch: str, *, timeout: float, stop: threading.Event | None = None
@@ -133,9 +129,9 @@ class Remote:
         The caller must be the only one syncing this clone: lock files are taken to be stale.
         """
         with self._call(timeout, stop) as call:
-            self._clear_wreckage()
-            with self._leaving_no_litter():
-                done = call.network(*_FETCH, call.name, f"+{_HEADS}{branch}:{UPSTREAM}")
+            Refs(self.git_dir).clear_wreckage()
+            with packing.fetching(self.git_dir):
+                done = call.network(*_FETCH, call.name, f"+{BRANCHES}{branch}:{UPSTREAM}")
             if b"couldn't find remote ref" in done.stderr:
                 return None
             # Git only warns of this, and leaves the ref where it was.
@@ -165,7 +161,7 @@ class Remote:
             raise InvalidError(f"{commit!r} is not a commit. Give all 40 digits of its hash.")
         with self._call(timeout, stop) as call:
             self._install_hook()
-            refspec = f"{commit}:{_HEADS}{branch}"
+            refspec = f"{commit}:{BRANCHES}{branch}"
             done = call.network(*_PUSH, call.name, refspec, env={"HERDBOOK_ONTO": onto or ""})
         said = _text(done.stderr)
         # One for each address that was pushed to.
@@ -210,42 +206,6 @@ class Remote:
             with files.Stage(hook.parent) as stage:
                 stage.place(stage.add(_PRE_PUSH, 0o755), hook)
 
-    def _clear_wreckage(self) -> None:
-        """Remove what a killed fetch can leave, and what would make every later one fail."""
-        for lock in (self.git_dir / UPSTREAM).parent.rglob("*.lock"):
-            lock.unlink(missing_ok=True)
-        with suppress(FileNotFoundError, NotADirectoryError):
-            if not _SHA1.match(_text((self.git_dir / UPSTREAM).read_bytes())):
-                (self.git_dir / UPSTREAM).unlink()
-
-    @contextmanager
-    def _leaving_no_litter(self) -> Iterator[None]:
-        """Git keeps the part of a pack that it had received when it failed or was killed."""
-        self._clear_litter()  # The last fetch may have died together with its caller.
-        marker = self.git_dir / _FETCHING
-        marker.parent.mkdir(exist_ok=True)
-        marker.write_bytes(b"\n".join(os.fsencode(path.name) for path in self._unfinished_packs()))
-        try:
-            yield
-        finally:
-            with suppress(OSError):
-                self._clear_litter()
-
-    def _clear_litter(self) -> None:
-        marker = self.git_dir / _FETCHING
-        if (listed := files.read_if_present(marker)) is None:
-            return
-        older = os.fsdecode(listed).split()
-        if new := [path for path in self._unfinished_packs() if path.name not in older]:
-            in_use = flow.open_files()  # By a repack, or a person's own fetch.
-            for path in new:
-                if os.path.realpath(path) not in in_use:
-                    path.unlink(missing_ok=True)
-        marker.unlink(missing_ok=True)
-
-    def _unfinished_packs(self) -> Iterator[Path]:
-        return (self.git_dir / "objects/pack").glob("tmp_*")
-
     def _unborn_branch(self, call: "_Call") -> str:
         """The branch that an empty remote's HEAD names, which git tells only to a clone."""
         # The address may hold a password, so it stays out of argv and the clone's config file.
@@ -265,7 +225,7 @@ class Remote:
             if call.require(call.local(inside, "rev-parse", "--show-object-format")) != "sha1":
                 raise failures.other_hash(self.url)
             head = _text(call.local(inside, "symbolic-ref", "HEAD").stdout).strip()
-        return head.removeprefix(_HEADS) or _DEFAULT_BRANCH
+        return head.removeprefix(BRANCHES) or _DEFAULT_BRANCH
 
 
 class _Call:

@@ -1,6 +1,5 @@
 """What the last sync of this clone found. It is local, and losing it costs nothing."""
 
-import os
 import random
 import time
 from contextlib import suppress
@@ -56,6 +55,5 @@ def load(folder: Path) -> SyncState:
 
 def save(folder: Path, state: SyncState) -> None:
     """Only the holder of the sync lock saves."""
-    with suppress(OSError):
-        files.write_hint(folder / "sync.new", msgspec.json.encode(state), folder)
-        os.replace(folder / "sync.new", folder / "sync.json")
+    with suppress(OSError), files.Stage(folder / "tmp") as stage:
+        stage.place(stage.add(msgspec.json.encode(state), hint=True), folder / "sync.json")

@@ -12,7 +12,7 @@ from typing import Literal
 from herdbook.git import commits, repository, trees
 from herdbook.git.filters import FilterError
 from herdbook.git.objects import DamagedError
-from herdbook.git.refs import SYNCED
+from herdbook.git.refs import SYNCED, TRACKING
 from herdbook.model import layout, times
 from herdbook.model.config import load_config
 from herdbook.model.errors import (
@@ -248,7 +248,7 @@ class _Run:
         """Make the local branch contain `tip`, and return the new head."""
         store, repo = self._store, self._repo
         head = store.head()
-        known = repo.taken_in(head, f"refs/remotes/origin/{branch}")
+        known = repo.taken_in(head, TRACKING + branch)
         purged = None
         if not repo.graph.contains(tip, known):
             if self._options.if_diverged is None:
@@ -334,7 +334,7 @@ class _Run:
 
     def _mark(self, commit: str, branch: str) -> None:
         # The second ref is for people: `git status` and `git pull` go by it.
-        for ref in (f"refs/remotes/origin/{branch}", SYNCED):
+        for ref in (TRACKING + branch, SYNCED):
             if self._repo.refs.read(ref) != commit:
                 self._repo.refs.set(ref, commit, self._store.scratch)
 

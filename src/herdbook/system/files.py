@@ -4,6 +4,7 @@ import errno
 import os
 import secrets
 import stat
+import sys
 from collections.abc import Callable, Collection, Container, Iterable, Iterator
 from contextlib import closing, contextmanager, suppress
 from itertools import takewhile
@@ -148,6 +149,31 @@ def share(folder: Path, bits: int) -> None:
                 path.chmod(_widened(status.st_mode, bits))
 
 
+def is_shared(mode: int, bits: int) -> bool:
+    """Whether a folder with this mode is as `share` leaves it."""
+    return mode & 0o2777 == bits | stat.S_ISGID
+
+
+def is_own(path: StrPath) -> bool:
+    return os.stat(path).st_uid == os.geteuid()
+
+
+def may_write_in(folder: StrPath) -> bool:
+    return os.access(folder, os.W_OK | os.X_OK, effective_ids=True)
+
+
+def link(existing: StrPath, name: StrPath) -> None:
+    """Give a file a second name, which appears with its content. Raises if that is taken."""
+    os.link(existing, name)
+
+
+def applications_folder() -> Path:
+    """Where desktop programs keep this user's settings."""
+    if sys.platform == "darwin":
+        return Path.home() / "Library/Application Support"
+    return Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config")
+
+
 def mode_of(path: StrPath) -> int | None:
     try:
         return os.lstat(path).st_mode & 0o777
@@ -178,11 +204,21 @@ class Stage:
     def device(self) -> int:
         return os.stat(self._folder).st_dev
 
-    def add(self, data: bytes | list[bytes], mode: int = 0o666, *, keep: int | None = None) -> str:
-        """`mode` is cut by the umask. `keep` is the exact mode of a file that this replaces."""
+    def add(
+        self,
+        data: bytes | list[bytes],
+        mode: int = 0o666,
+        *,
+        keep: int | None = None,
+        hint: bool = False,
+    ) -> str:
+        """`mode` is cut by the umask. `keep` is the exact mode of a file that this replaces.
+
+        A `hint` is a file whose loss costs little, so it is not flushed.
+        """
         path = f"{self._folder}/{secrets.token_hex(8)}"
         self._waiting.add(path)
-        self._unflushed.append(path)
+        self._unflushed += [] if hint else [path]
         if keep is None and self._shared is not None:
             keep = _widened(mode, self._shared)
         flags = os.O_WRONLY | os.O_CREAT | os.O_EXCL
@@ -192,7 +228,7 @@ class Stage:
                 os.fchmod(descriptor, keep)
             file.writelines(data if isinstance(data, list) else [data])
             file.flush()
-            if hasattr(os, "posix_fadvise"):
+            if not hint and hasattr(os, "posix_fadvise"):
                 # This starts the write-out, so that later flushes share one journal commit.
                 os.posix_fadvise(descriptor, 0, 0, os.POSIX_FADV_DONTNEED)
         return path

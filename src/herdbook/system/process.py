@@ -99,6 +99,21 @@ def run(
     return Finished(child.returncode, bytes(stdout), bytes(stderr))
 
 
+def silenced(command: str) -> list[str]:
+    """The `argv` that runs a shell command and drops its output."""
+    return ["/bin/sh", "-c", 'exec /bin/sh -c -- "$0" >/dev/null 2>&1', command]
+
+
+def is_running(pid: int) -> bool:
+    if not 0 < pid < 2**31:
+        return False
+    try:
+        os.kill(pid, 0)
+    except OSError as error:
+        return isinstance(error, PermissionError)
+    return True
+
+
 class _Limit(NamedTuple):
     program: str
     deadline: float

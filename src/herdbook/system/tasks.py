@@ -1,9 +1,10 @@
 """Patterns that the async layer needs and anyio leaves to its users."""
 
+import signal
 import threading
 from collections.abc import AsyncIterator, Callable, Coroutine
 from concurrent.futures import Future
-from contextlib import asynccontextmanager
+from contextlib import AbstractContextManager, asynccontextmanager
 from typing import Any, TypeVar
 
 import anyio
@@ -12,6 +13,11 @@ import anyio.to_thread
 from herdbook.system import deadline
 
 T = TypeVar("T")
+
+
+def stop_signals(*, hangup: bool = True) -> AbstractContextManager[AsyncIterator[int]]:
+    """In the block, the signals that ask a program to end are given to it, and end nothing."""
+    return anyio.open_signal_receiver(signal.SIGINT, signal.SIGTERM, *[signal.SIGHUP] * hangup)
 
 
 @asynccontextmanager

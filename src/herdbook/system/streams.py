@@ -1,0 +1,67 @@
+"""Standard input and output, read and written on the event loop."""
+
+import fcntl
+import os
+import stat
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+import anyio
+import anyio.lowlevel
+
+_CHUNK_BYTES = 256 * 1024
+
+
+@contextmanager
+def private() -> Iterator[tuple[int, int]]:
+    """Descriptors of both, which children and stray prints cannot touch."""
+    with (
+        open(os.devnull, "rb") as null,
+        _claimed(0, instead=null.fileno()) as source,
+        _claimed(1, instead=2) as sink,
+    ):
+        yield source, sink
+
+
+async def read_some(fd: int) -> bytes:
+    # A file or the null device cannot be waited on, and need not be.
+    waits = _is_pipe(fd) or os.isatty(fd)
+    while True:
+        await (anyio.wait_readable(fd) if waits else anyio.lowlevel.checkpoint())
+        try:
+            return os.read(fd, _CHUNK_BYTES)
+        except BlockingIOError:
+            continue
+        except OSError:
+            return b""
+
+
+async def write_all(fd: int, data: bytes) -> None:
+    rest = memoryview(data)
+    while rest:
+        try:
+            rest = rest[os.write(fd, rest) :]
+        except BlockingIOError:
+            await anyio.wait_writable(fd)
+
+
+def _is_pipe(fd: int) -> bool:
+    mode = os.fstat(fd).st_mode
+    return stat.S_ISFIFO(mode) or stat.S_ISSOCK(mode)
+
+
+@contextmanager
+def _claimed(fd: int, *, instead: int) -> Iterator[int]:
+    """A private copy of `fd`, which itself leads to `instead` meanwhile."""
+    copy = fcntl.fcntl(fd, fcntl.F_DUPFD_CLOEXEC, 3)
+    blocking = os.get_blocking(copy)
+    # A terminal shares this flag with the shell, so it is left as it is.
+    os.set_blocking(copy, blocking and not _is_pipe(copy))
+    with suppress(OSError):
+        os.dup2(instead, fd)
+    try:
+        yield copy
+    finally:
+        os.set_blocking(copy, blocking)
+        os.dup2(copy, fd)
+        os.close(copy)
