@@ -7,7 +7,8 @@ import io
 import json
 import os
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, TextIO, TypeAlias
 
@@ -87,11 +88,26 @@ def print_json(value: object) -> None:
 
 def write(stream: TextIO | None, text: str) -> None:
     """Write and flush text that is already safe. A reader that has left stops nothing."""
-    if stream is None:
-        return
+    if stream is not None:
+        with _writing_to(stream):
+            stream.write(text)
+            stream.flush()
+
+
+async def write_document(text: str) -> None:
+    """As `write`, for standard output that is meant to become a file, and may be large."""
+    import aiofiles
+
+    if sys.stdout is not None:
+        with _writing_to(sys.stdout):
+            await aiofiles.stdout.write(text)
+            await aiofiles.stdout.flush()
+
+
+@contextmanager
+def _writing_to(stream: TextIO) -> Iterator[None]:
     try:
-        stream.write(text)
-        stream.flush()
+        yield
     except OSError as error:
         # What is still buffered would fail again when the interpreter exits.
         with open(os.devnull, "wb") as nowhere:

@@ -8,6 +8,7 @@ from functools import wraps
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 import anyio
+import anyio.to_thread
 import click
 from msgspec.structs import replace
 
@@ -90,7 +91,7 @@ def writes_as_person(handler: WriteHandler) -> Callable[..., None]:
         if options.get("evidence") and sys.stdin and sys.stdin.isatty():
             from herdbook.api.internal import approve_typed
 
-            approve_typed(call.project, options["evidence"])
+            await anyio.to_thread.run_sync(approve_typed, call.project, options["evidence"])
         change = await handler(call, vault, **options)
         result = change.result
         _announce(call, change)

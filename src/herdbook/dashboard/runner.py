@@ -4,9 +4,12 @@ import os
 import secrets
 from collections.abc import Callable
 from contextlib import AbstractAsyncContextManager
+from functools import partial
 from pathlib import Path
 from typing import Any
 
+import aiofiles
+import aiofiles.os
 import anyio
 import anyio.to_thread
 import msgspec
@@ -38,16 +41,13 @@ _HEADERS = {
 async def save(vault: Vault, path: Path) -> int:
     """Write the page with all its data, and return how many memories it holds."""
     data = await Calls(vault).everything()
-
-    def write() -> None:
-        html = document.build(data).html
-        path.parent.mkdir(parents=True, exist_ok=True)
-        # It holds every memory, so a new file is private.
-        with open(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600), "wb") as file:
-            file.write(html)
-
+    # It holds every memory, so a new file is private.
+    private = partial(os.open, mode=0o600)
     try:
-        await anyio.to_thread.run_sync(write)
+        page = await anyio.to_thread.run_sync(document.build, data)
+        await aiofiles.os.makedirs(path.parent, exist_ok=True)
+        async with aiofiles.open(path, "wb", opener=private) as file:
+            await file.write(page.html)
     except OSError as error:
         problem = f"{path} was not written: {error.strerror}. Choose another --output."
         raise StorageError(problem) from None
@@ -65,7 +65,7 @@ async def serve(
     ):
         async with opening as vault:
             await vault.list(limit=1)  # A vault that cannot be read is told here, not in a browser.
-            site = _Site(Calls(vault), token)
+            site = await anyio.to_thread.run_sync(_Site, Calls(vault), token)
             announce(f"http://{_HOST}:{bound.getsockname()[1]}/?token={token}")
             await web.serve(site, bound, signals)
 

@@ -70,8 +70,11 @@ async def doctor(
         after = await synced(call, vault, ChangeResult())
         result = replace(result, warnings=list(dict.fromkeys([*result.warnings, *after.warnings])))
     if badge is not None:
+        import aiofiles
+
         try:
-            await anyio.Path(badge).write_text(_badge(result))
+            async with aiofiles.open(badge, "w") as file:
+                await file.write(_badge(result))
         except OSError as error:
             cause = f"The badge was not written to {badge}: {error.strerror}. Check the path."
             raise InvalidError(cause) from None

@@ -3,10 +3,11 @@
 import os
 import shlex
 import subprocess
-import tempfile
 from typing import TYPE_CHECKING
 
 import aiofiles
+import aiofiles.os
+import aiofiles.tempfile
 import anyio
 import click
 
@@ -43,9 +44,11 @@ async def edit(call: Invocation, vault: "Vault", /, id: str) -> Change:
 
     if await internal.was_edited(vault, source, call.request_id):
         return await save(source.text)
-    descriptor, name = tempfile.mkstemp(prefix=f"{source.id}-", suffix=".md")
-    async with aiofiles.open(descriptor, "wb") as file:
-        await file.write(source.text.encode())
+    async with aiofiles.tempfile.NamedTemporaryFile(
+        "wb", prefix=f"{source.id}-", suffix=".md", delete=False
+    ) as copy:
+        name = str(copy.name)
+        await copy.write(source.text.encode())
     try:
         # As in git, the setting is a shell command, and a person takes as long as they like.
         command = f"{editor} {shlex.quote(name)}"
@@ -59,5 +62,5 @@ async def edit(call: Invocation, vault: "Vault", /, id: str) -> Change:
         raise type(error)(
             f"{error.message} Your text is in {name}.", **error.details, copy=name
         ) from None
-    await anyio.Path(name).unlink()
+    await aiofiles.os.unlink(name)
     return change

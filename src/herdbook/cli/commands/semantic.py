@@ -60,8 +60,8 @@ async def semantic(
         await anyio.to_thread.run_sync(semantic.turn_on, model, reranker)
         await vault.reindex()
     elif switch == "off":
-        semantic.turn_off()
-    now = settings.load()
+        await anyio.to_thread.run_sync(semantic.turn_off)
+    now = await anyio.to_thread.run_sync(settings.load)
     model, reranker = now.semantic_model, now.semantic_reranker
     state = "on" if model else "off; `herdbook semantic on` turns it on"
     call.show(

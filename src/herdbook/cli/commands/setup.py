@@ -59,7 +59,9 @@ async def setup(
         )
     named = call.vault or os.environ.get("HERDBOOK_VAULT")
     launch = Launch.current(str(vault.path) if named else None)
-    outcomes = [connect.apply(c, project, None if remove else launch, dry_run) for c in chosen]
+    outcomes = await to_thread.run_sync(
+        lambda: [connect.apply(c, project, None if remove else launch, dry_run) for c in chosen]
+    )
     checks = {} if dry_run or remove else await _checks(vault, launch)
 
     result = {"clients": outcomes, "checks": checks, "dry_run": dry_run}

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+import anyio.to_thread
 import click
 from msgspec.structs import replace
 
@@ -27,7 +28,7 @@ if TYPE_CHECKING:
 async def status(call: Invocation, vault: "Vault", /, whole: bool) -> None:
     """Show what waits, what is stuck and why. This uses no network."""
     result = await vault.status()
-    broken = diagnosis.problems(Path.cwd())
+    broken = await anyio.to_thread.run_sync(diagnosis.problems, Path.cwd())
     result = replace(result, warnings=[*result.warnings, *broken])
     result = result if whole else brief(result, call.command)
     call.show(result, _status(call, result))

@@ -107,5 +107,5 @@ async def export(call: Invocation, vault: "Vault", /) -> None:
     from herdbook.api import internal
 
     data, faults = await internal.export(vault)
-    output.write(sys.stdout, json.dumps(data, indent=2) + "\n")
+    await output.write_document(json.dumps(data, indent=2) + "\n")
     output.warn(faults)
