@@ -6,7 +6,7 @@ import json
 import os
 import sys
 
-from herdbook.hooks import entries, gate, journal, options
+from herdbook.hooks import entries, journal, options
 from herdbook.local import switch
 from herdbook.sessions import folder as folders
 from herdbook.sessions import markers
@@ -121,6 +121,8 @@ def _gate(event: dict[str, Any], folder: str, sid: str, cwd: str, start: str, gu
         os.access(os.path.join(folder, part), os.R_OK | os.W_OK) for part in ("", "sessions")
     ):
         return ""
+    from herdbook.hooks import gate  # Late: most calls come from a session that has its file.
+
     decision, reason = "reminder", "no_session_file"
     if name == "PreToolUse":
         decision, reason = "deny", event["tool_name"]
