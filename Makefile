@@ -7,7 +7,7 @@ JOBS ?= 4
 # Without bytecode, each process that a check starts would compile herdbook again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: install model test lint mypy pytest e2e conformance demo bench soak
+.PHONY: install model test lint mypy pytest e2e conformance demo docs bench soak quick
 
 install: $(VENV)/.installed
 
@@ -35,6 +35,9 @@ conformance: $(VENV)/.installed
 	$(CONFORMANCE) $(IMPLEMENTATIONS)/herdbook.toml --level all
 	$(CONFORMANCE) $(IMPLEMENTATIONS)/js.toml --level core --level concurrent --level sync \
 		--peer $(IMPLEMENTATIONS)/herdbook.toml
+
+docs: $(VENV)/.installed
+	$(BIN)/python docs/make_api.py > docs/api.md
 
 demo: $(VENV)/.installed
 	$(BIN)/python examples/demo.py

@@ -1,14 +1,19 @@
-"""The manual's Python examples run, and print what their comments say."""
+"""The manual's Python examples run, and print what their comments say; its pointers hold."""
 
+import inspect
 import re
+import runpy
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
 
+from herdbook import Memory, Vault
+
 ROOT = Path(__file__).parents[2]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+GUIDES = [ROOT / name for name in ("README.md", "ARCHITECTURE.md", "CONTRIBUTING.md")]
+PAGES = [*GUIDES, *sorted((ROOT / "docs").glob("*.md"))]
 EXAMPLES = [
     pytest.param(code, id=f"{page.stem}-{number}")
     for page in PAGES
@@ -28,3 +33,23 @@ def test_links_lead_somewhere(page):
     prose = re.sub(r"`[^`\n]*`", "", page.read_text())
     targets = re.findall(r"\]\((?!https?:|#)([^)#]+)", prose)
     assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+def test_the_architecture_names_files_that_exist():
+    named = re.findall(r"`([a-z_]+/[\w/.]*)`", (ROOT / "ARCHITECTURE.md").read_text())
+    places = ROOT, ROOT / "src/herdbook", ROOT / "tests"
+    assert len(named) > 40
+    assert [name for name in named if not any((at / name).exists() for at in places)] == []
+
+
+def test_the_reference_is_up_to_date():
+    made = runpy.run_path(str(ROOT / "docs/make_api.py"))["page"]()
+    assert (ROOT / "docs/api.md").read_text() == made, "Run `make docs`."
+
+
+def test_docstrings_name_every_argument():
+    """The class's own has `id` and `request_id`, and `Memory` the fields."""
+    for name, method in inspect.getmembers(Vault, inspect.isfunction):
+        told = {"self", "id", "request_id", *re.findall(r"`(\w+)`", method.__doc__ or "")}
+        told |= set(Memory.__struct_fields__) if name in ("write", "update") else set()
+        assert name.startswith("_") or set(inspect.signature(method).parameters) <= told, name

@@ -358,9 +358,9 @@ class Vault(Reader):
     ) -> DoctorResult:
         """Check the receipts against the checkout.
 
-        `ci` looks only at the checkout, and `base` names the commit against which what fails counts
-        as new. `fix` follows renamed files. `commands` says which command receipts run; `"all"` is
-        a person's decision. `half_life_days` sets how fast a check ages.
+        `ci` looks only at the checkout; `base` implies that, and fails only for what broke since
+        that commit. `fix` applies proposed receipts. `commands` says which command receipts run,
+        and `"all"` is a person's decision. `half_life_days` sets how fast freshness falls.
         """
         request = doctor.Request(ci, base, fix, commands, half_life_days, request_id)
         try:
