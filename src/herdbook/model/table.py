@@ -106,7 +106,7 @@ _ROWS = (
         "kind",
         shapes.choice(limits.KINDS),
         "What sort of knowledge this is.",
-        brief="What sort of claim it is.",
+        brief="What sort of knowledge it is.",
     ),
     Field(
         "confidence",
