@@ -255,3 +255,9 @@ def test_a_hook_that_reads_the_vault_is_an_operation(home):
     event = json.dumps({"hook_event_name": "SubagentStart", "session_id": "s", "cwd": str(home)})
     done = run_cli("hook", input=event, env=JSON)
     assert told(logged(done.stderr), "operation", "outcome") == [("hook", "ok")]
+
+
+def test_asking_for_json_is_enough():
+    done = run_cli("list", env={"HERDBOOK_LOG_FORMAT": "json"})
+    [line] = (line for line in done.stderr.splitlines() if line.startswith("{"))
+    assert json.loads(line)["operation"] == "list"

@@ -7,7 +7,6 @@ import sys
 from collections.abc import Callable
 from pathlib import Path
 
-from herdbook.git import config_file
 from herdbook.git.command import git
 from herdbook.model import layout
 from herdbook.model.errors import UnsupportedError
@@ -22,6 +21,8 @@ def register(git_dir: Path, scratch: Path, folder: str = "") -> None:
 
     `git_dir` is the one that all worktrees share. The caller holds the vault's lock.
     """
+    from herdbook.git import config_file  # It loads pygit2, which the running driver does without.
+
     known = config_file.read(git_dir, _INTERPRETER)
     if not (known and os.path.exists(known)):
         config_file.write(git_dir, _settings(sys.executable), scratch)

@@ -186,11 +186,12 @@ class _Lines(logging.Formatter):
 def to_stderr(level: int | None = None) -> list[str]:
     """Set up a program's log as the environment asks, or at `level`. Returns what is wrong."""
     problems = []
+    form = os.environ.get("HERDBOOK_LOG_FORMAT", "").strip()
+    level = INFO if form.lower() == "json" else level
     if asked := os.environ.get("HERDBOOK_LOG", "").strip():
         if (number := logging.getLevelNamesMapping().get(asked.upper())) is None:
             problems.append(f"HERDBOOK_LOG must be debug, info, warning or error, not {asked!r}.")
         level = number or level
-    form = os.environ.get("HERDBOOK_LOG_FORMAT", "").strip()
     if form.lower() not in ("", "text", "json"):
         problems.append(f"HERDBOOK_LOG_FORMAT must be text or json, not {form!r}.")
     if level:
