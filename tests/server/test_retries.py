@@ -146,7 +146,7 @@ async def eight_workers_count_exactly(a, b):
 
 KILLED = """
 import os, signal, sys
-from herdbook.store.refs import Refs
+from herdbook.git.refs import Refs
 
 def swap(*args, real=Refs.swap):
     real(*args)

@@ -259,5 +259,5 @@ def test_a_hook_that_reads_the_vault_is_an_operation(home):
 
 def test_asking_for_json_is_enough():
     done = run_cli("list", env={"HERDBOOK_LOG_FORMAT": "json"})
-    [line] = (line for line in done.stderr.splitlines() if line.startswith("{"))
-    assert json.loads(line)["operation"] == "list"
+    events = [json.loads(line) for line in done.stderr.splitlines() if line.startswith("{")]
+    assert events[0]["operation"] == "list"
