@@ -130,6 +130,9 @@ class Person:
         if _succeeds(clone, "stash", "pop"):
             clone.edits += clone.stashed
             outcome = "popped"
+            if clone.left_out:
+                # Following a rename out of the patterns, git drops the file without marking it.
+                clone.git("sparse-checkout", "reapply")
         elif _unmerged(clone):
             clone.git("reset", "--hard")
             clone.git("stash", "drop")
