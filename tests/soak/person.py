@@ -125,14 +125,12 @@ class Person:
                 return SKIPPED
             clone.stashed = clone.take_edits(lambda edit: not edit.committed)
             return "pushed"
-        if _has_deleted(clone):
+        # Following a rename out of the sparse patterns, git itself drops the popped edit.
+        if _has_deleted(clone) or clone.left_out:
             return SKIPPED
         if _succeeds(clone, "stash", "pop"):
             clone.edits += clone.stashed
             outcome = "popped"
-            if clone.left_out:
-                # Following a rename out of the patterns, git drops the file without marking it.
-                clone.git("sparse-checkout", "reapply")
         elif _unmerged(clone):
             clone.git("reset", "--hard")
             clone.git("stash", "drop")
@@ -144,6 +142,8 @@ class Person:
         return outcome
 
     def reset(self, clone, step):
+        if clone.left_out and _has_deleted(clone):
+            return SKIPPED  # Git may mark the absent file as left out, and so undo the deletion.
         mode, back, before = pick(MODES, step.place), step.age + step.memory, clone.head()
         pushed = clone.git("merge-base", "HEAD", "origin/main")
         if step.late:
