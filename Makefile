@@ -19,6 +19,15 @@ model: $(VENV)/.installed
 test: lint
 	$(MAKE) --jobs 2 --output-sync=target --no-print-directory pytest conformance mypy
 
+# For everyday work: the tests that mostly stay in one process, from every layer.
+QUICK := model local sessions hooks/test_gate.py hooks/test_logging.py \
+	api/test_writing.py api/test_history.py api/test_search.py api/test_parses.py \
+	store/test_hand_edits.py store/test_project_vault.py sync/test_clones.py \
+	receipts/test_checking.py interop/test_moving.py cli/test_app.py cli/test_memories.py \
+	server/test_implicit_base.py product/test_layers.py product/test_fields.py
+quick: lint mypy
+	$(BIN)/pytest -q -n auto --dist worksteal $(addprefix tests/,$(QUICK))
+
 lint: $(VENV)/.installed
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
