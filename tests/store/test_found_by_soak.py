@@ -4,6 +4,7 @@ import os
 
 import pytest
 
+from herdbook import ConflictError
 from herdbook.git import pruning
 from herdbook.git.commits import Person
 from support import assert_whole, body_of, converge, file_of, git, note
@@ -128,3 +129,17 @@ async def test_the_kept_side_stays_whole_beside_a_settlement_with_new_text(clone
     await converge(a, b)
     [conflict] = await a.conflicts()
     assert (await body_of(a, memory.id), conflict.other.body) == ("new", kept)
+
+
+async def test_a_record_that_came_by_a_merge_commit_is_older_than_the_edits_here(clones):
+    a, b = clones
+    memory = await shared(a, b, "Use port 80.")
+    await a.update(memory.id, body="Use port 81.")
+    await a.sync()
+    await b.update(memory.id, body="Use port 82.")
+    await b.sync()
+    await a.update(memory.id, body="Use port 83.")
+    git(a.path, "pull", "--no-rebase", "--no-edit", "origin", "main")
+    with pytest.raises(ConflictError):
+        await a.resolve(memory.id, keep="other")
+    assert await body_of(a, memory.id) == "Use port 83."

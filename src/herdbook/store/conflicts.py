@@ -1,6 +1,7 @@
 """The conflict records in a vault's files."""
 
 from contextlib import suppress
+from itertools import chain
 
 from herdbook.git import commits, trees
 from herdbook.git.filters import Converter
@@ -27,9 +28,15 @@ def dispute_at(
         entry = trees.lookup(objects, tree, id)
         return Version(id, converter.to_file(tree, id, entry.oid)) if entry else None
 
+    def has_record(commit: str) -> bool:
+        return trees.lookup(objects, commits.tree_of(objects, commit), path) is not None
+
     made, before = None, tip
-    while before and trees.lookup(objects, (commit := commits.read(objects, before)).tree, path):
-        made, before = before, next(iter(commit.parents), None)
+    while before and has_record(before):
+        # Through a person's merge commit, the record may have come with the second parent.
+        parents = commits.read(objects, before).parents
+        bringers = filter(has_record, parents) if len(parents) > 1 else ()
+        made, before = before, next(chain(bringers, parents), None)
     theirs = records.other_side(id, other, note) if records.note_path(path) else Version(id, other)
     base = _base(converter, before, id, note.base)
     # A replay names the author of what it sets aside, also of a hand edit that was committed.

@@ -48,7 +48,9 @@ class Flow:
     @property
     def is_flowing(self) -> bool:
         silent = time.monotonic() - self._stirred
-        return self._lively_looks > 1 and silent < min(self._stirred - self._started, 5, self._patience)
+        return self._lively_looks > 1 and silent < min(
+            self._stirred - self._started, 5, self._patience
+        )
 
     def heard(self, text: bytearray) -> None:
         self._stir()
