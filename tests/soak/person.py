@@ -142,8 +142,8 @@ class Person:
         return outcome
 
     def reset(self, clone, step):
-        if clone.left_out and _has_deleted(clone):
-            return SKIPPED  # Git may mark the absent file as left out, and so undo the deletion.
+        if clone.left_out and clone.edits:
+            return SKIPPED  # Where the file is left out, even a soft reset drops the person's edit.
         mode, back, before = pick(MODES, step.place), step.age + step.memory, clone.head()
         pushed = clone.git("merge-base", "HEAD", "origin/main")
         if step.late:
