@@ -143,3 +143,14 @@ async def test_a_record_that_came_by_a_merge_commit_is_older_than_the_edits_here
     with pytest.raises(ConflictError):
         await a.resolve(memory.id, keep="other")
     assert await body_of(a, memory.id) == "Use port 83."
+
+
+async def test_a_hand_edit_that_meets_what_a_reset_dropped_is_pushed_by_that_sync(clones):
+    a, b = clones
+    memory = await shared(a, b, "Use port 80.")
+    await a.update(memory.id, body="Use port 81.")
+    git(a.path, "reset", "--hard", "HEAD~1")
+    edit(a, memory, "port 80", "port 82")
+    await a.sync()
+    await b.sync()
+    assert [conflict.other.body for conflict in await b.conflicts()] == ["Use port 82."]

@@ -266,8 +266,8 @@ class StandaloneStore(Store):
 
         def step() -> HandEdits:
             self.publisher.catch_up()
-            # Catching up may have merged an edit, and set a side of it aside.
-            paths = suspects | self._records_of(baseline.behind)
+            # That, or making good a reset, may have merged an edit and set a side of it aside.
+            paths = suspects | self._records_of({*baseline.behind, *suspects})
             edits = self.hand_edits(paths, allow_secrets=allow_secrets)
             if len(edits.vanished) > MAX_SILENT_DELETES and not allow_deletes:
                 raise NeedsHumanError(
