@@ -17,12 +17,18 @@ from herdbook.model.errors import (
 )
 
 
-def _any_of(*patterns: str) -> re.Pattern[str]:
-    return re.compile("|".join(patterns), re.IGNORECASE | re.MULTILINE)
+class _AnyOf:
+    """Compiled at its first use: every command loads this module, and few meet a failure."""
+
+    def __init__(self, *patterns: str) -> None:
+        self.pattern = "|".join(patterns)
+
+    def search(self, text: str) -> re.Match[str] | None:
+        return re.search(self.pattern, text, re.IGNORECASE | re.MULTILINE)
 
 
-_OTHER_HASH = _any_of("mismatched algorithms", "does not support this repository's hash algorithm")
-_LOCAL_DISK = _any_of(
+_OTHER_HASH = _AnyOf("mismatched algorithms", "does not support this repository's hash algorithm")
+_LOCAL_DISK = _AnyOf(
     "no space left on device",
     "disk quota exceeded",
     "read-only file system",
@@ -37,14 +43,14 @@ _LOCAL_DISK = _any_of(
     "^fatal: not a git repository",
 )
 _PACKED_REFS = re.compile(r"(?:unexpected|unterminated) line in (.*?packed-refs)")
-_CONFIGURATION = _any_of(
+_CONFIGURATION = _AnyOf(
     r"bad (\w+ )?config (line|value|variable)", "unable to parse command-line config"
 )
-_HOST_KEY = _any_of("host key verification failed", "remote host identification has changed")
-_NOT_SIGNED_IN = _any_of(
+_HOST_KEY = _AnyOf("host key verification failed", "remote host identification has changed")
+_NOT_SIGNED_IN = _AnyOf(
     "authentication failed", "could not read (username|password)", r"permission denied \([a-z]"
 )
-_CREDENTIALS = _any_of(
+_CREDENTIALS = _AnyOf(
     _NOT_SIGNED_IN.pattern,
     "permission to .* denied",
     "too many authentication failures",
@@ -55,7 +61,7 @@ _CREDENTIALS = _any_of(
     "repository (.* )?not found",
     "project you were looking for could not be found",
 )
-_PERMANENT = _any_of(
+_PERMANENT = _AnyOf(
     r"(returned error:|HTTP) 413\b",
     "transport '.*' not allowed",
     "unable to find remote helper",
@@ -63,7 +69,7 @@ _PERMANENT = _any_of(
     "repository was archived",
     "ref updates aborted by hook",
 )
-_RACE = _any_of(
+_RACE = _AnyOf(
     "fetch first",
     "non-fast-forward",
     "stale info",
@@ -74,28 +80,28 @@ _RACE = _any_of(
     "atomic transaction failed",
 )
 # These come with the words of a race, but will be the same next time.
-_LASTING = _any_of(
+_LASTING = _AnyOf(
     "exists; cannot create", r"(unable to|cannot) .*: (permission denied|read-only file system)"
 )
-_NOT_A_RACE = _any_of(
+_NOT_A_RACE = _AnyOf(
     "exists; cannot create",
     "permission denied",
     "read-only file system",
     "no space left on device",
 )
 _LOCK_FILE = re.compile(r"Unable to create '([^\n]*\.lock)': File exists")
-_LOCKED = _any_of("cannot lock ref", "failed to", "reference already exists")
+_LOCKED = _AnyOf("cannot lock ref", "failed to", "reference already exists")
 
 # A hook fails alike for a rule and for an outage behind it, so only its words can tell them apart.
 _STATUS_TEXT = r"internal (server )?error|bad gateway|service unavailable|gateway time-?out"
 # These open a line, so they are the news itself, and not something that a rule quotes.
-_OUTAGE = _any_of(
+_OUTAGE = _AnyOf(
     rf"^(remote: *)?([\w.]+: *)?(HTTP\S* )?(5\d\d:? )?({_STATUS_TEXT}|fatal error in commit_refs)",
     r"(URL returned error:|RPC failed; HTTP) (5\d\d|429|408)\b",
     r"^\[remote failure\]",
     r"^\[remote rejected\] \((failure|failed)\)",
 )
-_RULE = _any_of(
+_RULE = _AnyOf(
     r"\bGH0\d\d\b",
     r"protected (branch|ref|tag)|\bis protected|(branch|push) protection",
     r"violat(es?|ions?)\b|\b(by|against) (\w+ )?(policy|rule)|\b(policy|rule)( \w+)?:",
@@ -107,7 +113,7 @@ _RULE = _any_of(
     r"\b(must|may|should)( not)? (be(?! (back|temporar|unavailable|down))|have|match|name|set)\b",
     r"(do not|don't|never) (re)?try|permanently|no longer|\barchived\b|end.of.life",
 )
-_TROUBLE = _any_of(
+_TROUBLE = _AnyOf(
     _STATUS_TEXT,
     r"server error|internal api|commit_refs|something went wrong|unexpected error",
     r"\b(HTTP\S*|status|code|error|returned|responded|response|got)\W+(\w+\W+)?(5\d\d|429)\b"

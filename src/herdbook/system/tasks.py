@@ -1,5 +1,7 @@
 """Patterns that the async layer needs and anyio leaves to its users."""
 
+from __future__ import annotations  # Naming one of anyio's types would load it.
+
 import signal
 import threading
 from collections.abc import AsyncIterator, Callable, Coroutine
