@@ -1,6 +1,4 @@
-"""`help` and `version` as commands, for those who type them so."""
-
-from importlib import metadata
+"""Commands about the program itself: its help, its version and its completion scripts."""
 
 import click
 from click.shell_completion import get_completion_class
@@ -42,4 +40,6 @@ def help_(ctx: click.Context, command: str | None) -> None:
 @click.command()
 def version() -> None:
     """Show the version."""
+    from importlib import metadata  # It is slow to load, and the help does without.
+
     output.out([f"herdbook {metadata.version('herdbook')}"])
