@@ -7,7 +7,7 @@ JOBS ?= 4
 # Without bytecode, each process that a check starts would compile herdbook again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: install model test lint mypy pytest e2e conformance demo docs bench soak quick
+.PHONY: install model test lint mypy pytest e2e conformance demo docs bench soak quick long
 
 install: $(VENV)/.installed
 
@@ -35,12 +35,26 @@ lint: $(VENV)/.installed
 mypy: $(VENV)/.installed
 	$(BIN)/mypy
 
+# These try every step of something, wait on slow links, or test the other tests' judges.
+LONG := $(addprefix tests/,store/faults/test_cancellation.py sync/remotes/test_slow_links.py \
+	soak/test_oracle.py merging/test_judge.py dashboard/test_long_bodies.py \
+	conformance_suite/test_coverage.py conformance_suite/test_bad_servers.py \
+	cli/test_semantic.py::test_a_hub_that_is_down_is_named \
+	$(foreach scene,sync first-write over-hand-edit batch,\
+		store/faults/test_sweep.py::test_every_step_leaves_the_old_state_or_the_new[$(scene)]))
+PYTEST := $(BIN)/pytest -n $(JOBS) --dist worksteal
 pytest: model
-	$(BIN)/pytest -n $(JOBS) --dist worksteal
+	$(PYTEST) $(foreach test,$(LONG),--deselect '$(test)')
 
 CONFORMANCE := PATH="$(abspath $(BIN)):$$PATH" herdbook-conformance --jobs $(JOBS)
 IMPLEMENTATIONS := conformance/implementations
 conformance: $(VENV)/.installed
+	$(CONFORMANCE) $(IMPLEMENTATIONS)/herdbook.toml --level core --level concurrent --level receipts
+	$(CONFORMANCE) $(IMPLEMENTATIONS)/js.toml --level core
+
+# What `make test` has no time for. Run it before a release, and after a change to the store or sync.
+long: $(VENV)/.installed
+	$(PYTEST) $(foreach test,$(LONG),'$(test)')
 	$(CONFORMANCE) $(IMPLEMENTATIONS)/herdbook.toml --level all
 	$(CONFORMANCE) $(IMPLEMENTATIONS)/js.toml --level core --level concurrent --level sync \
 		--peer $(IMPLEMENTATIONS)/herdbook.toml

@@ -77,7 +77,8 @@ def kill_at_each_step_of_a_write(world: World) -> None:
         found = [path for path in vault.paths() if id in path], body_of(vault, id)
         whole = ([f"memories/reference/{id}.md"], "old\nnew") if swapped else ([path_of(id)], "old")
         expect_equal(found, whole, f"the memory after a kill before {where}")
-        ada.ok("memory_update", **change)
+        # From a new connection, and with no request id, the same append would be a second one.
+        ada.ok("memory_update", **({"id": id, "type": "reference"} if swapped else change))
         kept[id] = "old\nnew"
     expect_equal({id: body_of(vault, id) for id in kept}, kept, "acknowledged writes")
     _expect_swept(step, intents)
