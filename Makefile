@@ -35,13 +35,13 @@ lint: $(VENV)/.installed
 mypy: $(VENV)/.installed
 	$(BIN)/mypy
 
-# These try every step of something, wait on slow links, or test the other tests' judges.
-LONG := $(addprefix tests/,store/faults/test_cancellation.py sync/remotes/test_slow_links.py \
-	soak/test_oracle.py merging/test_judge.py dashboard/test_long_bodies.py \
+# These sweep faults, run real remotes and rare git set-ups, or test the other tests' judges.
+LONG := $(addprefix tests/,store/faults/ sync/remotes/ git/test_setups.py git/test_staying_filtered.py \
+	store/test_absence.py store/test_bad_things.py store/test_beside_git.py \
+	dashboard/test_disputes.py dashboard/test_long_bodies.py server/test_long_lists.py \
+	soak/test_oracle.py merging/test_judge.py \
 	conformance_suite/test_coverage.py conformance_suite/test_bad_servers.py \
-	cli/test_semantic.py::test_a_hub_that_is_down_is_named \
-	$(foreach scene,sync first-write over-hand-edit batch,\
-		store/faults/test_sweep.py::test_every_step_leaves_the_old_state_or_the_new[$(scene)]))
+	cli/test_semantic.py::test_a_hub_that_is_down_is_named)
 PYTEST := $(BIN)/pytest -n $(JOBS) --dist worksteal
 pytest: model
 	$(PYTEST) $(foreach test,$(LONG),--deselect '$(test)')
