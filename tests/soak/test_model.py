@@ -76,6 +76,10 @@ def explore(steps, counts, origin):
 def test_random_histories_converge_and_lose_nothing():
     counts = Counter()
     explore([*OPENING, *history(68)[:80]], counts, "In the opening, followed by seed 68")
+    # Where a kill lands varies with the objects' names, so one history may miss every publish.
+    for seed in range(1, 6):
+        if not counts["crashes inside a publish"]:
+            explore(history(seed), counts, f"Again: make soak SOAK_SEED={seed} SOAK_OPERATIONS=1")
     assert {key.partition(":")[0] for key in counts} >= set(WEIGHTS)
     assert counts["crashes inside a publish"]
     assert counts["conflict records made"]
