@@ -8,7 +8,7 @@ INSTALLER ?= $(BIN)/python -m pip install --quiet --disable-pip-version-check
 # Without bytecode, each process that a check starts would compile herdbook again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: install model prettier test lint mypy pytest e2e conformance demo docs bench soak quick long
+.PHONY: install model prettier stryker mutation test lint mypy pytest e2e conformance demo docs bench soak quick long
 
 install: $(VENV)/.installed
 
@@ -66,6 +66,15 @@ long: $(VENV)/.installed
 	$(CONFORMANCE) $(IMPLEMENTATIONS)/herdbook.toml --level all
 	$(CONFORMANCE) $(IMPLEMENTATIONS)/js.toml --level core --level concurrent --level sync \
 		--level coordination --peer $(IMPLEMENTATIONS)/herdbook.toml
+
+# One release, which runs on Node 20: another may make other mutants.
+stryker: $(VENV)/.installed
+	test -d $(VENV)/stryker/node_modules/@stryker-mutator/instrumenter || npm install --prefix $(VENV)/stryker \
+		--silent --no-save --no-package-lock --no-audit --no-fund @stryker-mutator/instrumenter@9.6.1
+
+# How many mutants the conformance suite catches. MUTATION holds the options; try --help.
+mutation: stryker
+	$(BIN)/python -m conformance.mutation $(MUTATION)
 
 docs: $(VENV)/.installed
 	$(BIN)/python docs/make_api.py > docs/api.md

@@ -1,0 +1,1 @@
+"""Measures the conformance suite on Stryker's mutants of the JavaScript implementation."""
