@@ -33,7 +33,7 @@ class Order:
         # Every case reaches a module's constant, so look at the code that uses it.
         above = reversed(self._copy.lines[mutant.file][: mutant.line])
         top = next((line for line in above if line[:1].isalpha()), "")
-        if constant := re.match(r"(?:export )?const ([A-Z_]+) ", top):
+        if constant := re.match(r"(?:export )?const (\w+) = (?!\(|async )", top):
             use = re.compile(rf"\b{constant[1]}\b")
             weights |= {other: 2 for other in self._copy.mutants if use.search(other.original)}
         return weights
