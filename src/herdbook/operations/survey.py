@@ -13,7 +13,7 @@ from herdbook.model.memory import Summary
 from herdbook.model.results import Problem
 from herdbook.operations import compiler
 from herdbook.operations.caller import Caller
-from herdbook.operations.collection import AskedFilter, ask, elsewhere
+from herdbook.operations.collection import AskedFilter, ask, elsewhere, superseded
 from herdbook.operations.open_vaults import IndexedStore
 from herdbook.receipts import approvals, ledger
 from herdbook.search import queries
@@ -41,6 +41,8 @@ def here(
         away = elsewhere(caller)
         found = {id: memory for id, memory in found.items() if id not in away}
     obsolete = {id for memory in found.values() for id in memory.supersedes if id != memory.id}
+    if not any_branch:
+        obsolete |= superseded(caller)  # Also by a memory of another scope, as in a list.
     return [memory for id, memory in found.items() if id not in obsolete], problems
 
 
