@@ -19,7 +19,7 @@ class BadInput(Exception):
 
 @dataclass(frozen=True)
 class Implementation:
-    """In `command` and `env`, `{vault}` is the vault and `{here}` the TOML file's folder."""
+    """In commands and `env`, `{vault}` is the vault and `{here}` the TOML file's folder."""
 
     name: str
     path: Path
@@ -28,6 +28,7 @@ class Implementation:
     levels: list[str] = field(default_factory=list)
     env: dict[str, str] = field(default_factory=dict)
     timeout: float = DEADLINE_S
+    approve: list[str] = field(default_factory=list)
 
     @property
     def is_format_only(self) -> bool:
@@ -73,6 +74,7 @@ KEYS: dict[str, tuple[Callable[[Any], object], str]] = {
     "levels": (_texts, 'a list of levels, such as ["core"]'),
     "env": (_environment, 'a table of texts, such as { VAULT = "{vault}" }'),
     "timeout": (lambda v: type(v) in (int, float) and 0 < v <= 3600, "seconds, at most 3600"),
+    "approve": (lambda v: _texts(v) and v, 'a list of words, such as ["mybook", "approve"]'),
 }
 
 

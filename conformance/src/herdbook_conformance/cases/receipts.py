@@ -1,80 +1,25 @@
 """The project vault, and receipts checked against a checkout."""
 
 import hashlib
-import json
-from collections import Counter
-from typing import NamedTuple
-from weakref import WeakKeyDictionary
 
 from herdbook_conformance.case import case
 from herdbook_conformance.cases.core_support import (
     expect_like,
-    file_of,
     ids,
     path_of,
     refuse,
     unchanged,
     write,
 )
-from herdbook_conformance.client import Agent, Json
-from herdbook_conformance.repo import Repo, revision_of
+from herdbook_conformance.cases.receipts_support import PROJECT_CONFIG, claim, doctor, pulled, scene
+from herdbook_conformance.repo import revision_of
 from herdbook_conformance.verdicts import expect, expect_equal
 from herdbook_conformance.world import World
-
-_CONFIG = ".memory/.herdbook/config.yaml"
-
-
-class Scene(NamedTuple):
-    code: Repo
-    vault: Repo
-    ada: Agent
-
-
-_scenes: WeakKeyDictionary[World, Scene] = WeakKeyDictionary()
-
-
-def _scene(world: World) -> Scene:
-    """One server for all cases, in a subfolder that has another tool's `.memory/`."""
-    if world not in _scenes or not _scenes[world].ada.alive:
-        code, vault = world.project(), world.vault()
-        code.commit({_CONFIG: "format: 1\n", "sub/.memory/other.json": "{}", ".gitignore": "*.log"})
-        _scenes[world] = Scene(code, vault, world.start(vault, cwd=code.path / "sub"))
-    code, vault, _ = _scenes[world]
-    # The last case's memories would count in this one's `passed`.
-    code.git("clean", "--quiet", "--force", "-d", "-x")
-    if earlier := [path for path in vault.paths() if path.startswith("memories/")]:
-        vault.commit(dict.fromkeys(earlier))
-    return _scenes[world]
-
-
-def _claim(world: World, ada: Agent, *evidence: str) -> str:
-    id: str = write(ada, world.word(), share=True, evidence=evidence)["id"]
-    return id
-
-
-def _pulled(world: World, code: Repo, *evidence: str) -> str:
-    """A memory that arrives as a file, and so was never checked."""
-    id = world.new_id()
-    code.put({f".memory/{path_of(id)}": file_of(evidence=json.dumps(evidence))})
-    return id
-
-
-def _doctor(ada: Agent, verdicts: dict[str, str]) -> Json:
-    result = ada.ok("memory_doctor")
-    found = {item["id"]: item["verdict"] for item in result["memories"]}
-    # A memory with nothing to attend to need only be counted.
-    sound = {id: one for id, one in verdicts.items() if one in ("ok", "unverified")}
-    expect_equal(sound | found, verdicts, "the verdicts")
-    counts = {verdict: count for verdict, count in result["verdicts"].items() if count}
-    expect_equal(counts, dict(Counter(verdicts.values())), "the counts of verdicts")
-    if "dead" in verdicts.values():
-        expect_equal(result["passed"], False, "`passed`, with a dead memory")
-    return result
 
 
 @case("project/share-leaves-git-to-the-team", "receipts", "PROJECT-1 PROJECT-4", shared=True)
 def share(world: World) -> None:
-    code, vault, ada = _scene(world)
+    code, vault, ada = scene(world)
     before = code.git("for-each-ref"), code.git("ls-files", "--stage")
     with unchanged(vault):
         memory = write(ada, world.word(), share=True)
@@ -88,7 +33,7 @@ def share(world: World) -> None:
 
 @case("project/one-collection", "receipts", "PROJECT-2 PROJECT-3", shared=True)
 def one_collection(world: World) -> None:
-    code, vault, ada = _scene(world)
+    code, vault, ada = scene(world)
     word = world.word()
     ours, mine = write(ada, f"Ours {word}", share=True), write(ada, f"Mine {word}")
     listed = ada.ok("memory_list")["memories"]
@@ -104,12 +49,12 @@ def one_collection(world: World) -> None:
 
 @case("project/write-to", "receipts", "PROJECT-3", shared=True)
 def write_to(world: World) -> None:
-    code, _, ada = _scene(world)
-    code.put({_CONFIG: "format: 1\nwrite_to: project\n"})
+    code, _, ada = scene(world)
+    code.put({PROJECT_CONFIG: "format: 1\nwrite_to: project\n"})
     expect_equal(write(ada, world.word())["vault"], "project", "a scoped write's vault")
     memory = write(ada, world.word(), profile="global")
     expect_equal(memory["vault"], "standalone", "a global write's vault")
-    code.put({_CONFIG: "format: 1\n"})
+    code.put({PROJECT_CONFIG: "format: 1\n"})
 
 
 @case("project/share-needs-a-project-vault", "receipts", "PROJECT-3", shared=True)
@@ -120,68 +65,68 @@ def no_project_vault(world: World) -> None:
 
 @case("receipt/malformed", "receipts", "RECEIPT-1", shared=True)
 def malformed(world: World) -> None:
-    code, vault, ada = _scene(world)
+    code, vault, ada = scene(world)
     id = write(ada, world.word())["id"]
     paths = "path: path:../x path:/x path:.git/HEAD grep:x@.."
     for text in f"{paths} url:x grep:@sub command: lines:README.md lines:README.md:2-1".split():
         fields = {"name": "N", "type": "project", "body": "B", "evidence": [text]}
         refuse(vault, ada, "invalid", "memory_write", **fields)
         refuse(vault, ada, "invalid", "memory_update", id=id, evidence=[text])
-    _doctor(ada, {id: "unverified", _pulled(world, code, "url:x"): "dead"})
+    doctor(ada, {id: "unverified", pulled(world, code, "url:x"): "dead"})
 
 
 @case("receipt/path", "receipts", "RECEIPT-2 RECEIPT-7 RECEIPT-8 RECEIPT-9", shared=True)
 def path(world: World) -> None:
-    code, _, ada = _scene(world)
+    code, _, ada = scene(world)
     code.put({"src/sign.py": "hmac\n"})
-    id = _claim(world, ada, "path:src/sign.py", "file:README.md", "src")
-    expect_equal(_doctor(ada, {id: "ok"})["passed"], True, "`passed`")
+    id = claim(world, ada, "path:src/sign.py", "file:README.md", "src")
+    expect_equal(doctor(ada, {id: "ok"})["passed"], True, "`passed`")
     code.put({"src/sign.py": None})
     for _ in range(2):
-        [item] = _doctor(ada, {id: "dead"})["memories"]
+        [item] = doctor(ada, {id: "dead"})["memories"]
         failed = [check["receipt"] for check in item["checks"] if check["status"] == "fail"]
         expect_equal(failed, ["path:src/sign.py"], "the failed checks")
     code.put({"src/sign.py": "hmac\n"})
-    _doctor(ada, {id: "ok"})
+    doctor(ada, {id: "ok"})
 
 
 @case("receipt/stays-in-the-checkout", "receipts", "RECEIPT-2", shared=True)
 def stays_inside(world: World) -> None:
-    code, _, ada = _scene(world)
+    code, _, ada = scene(world)
     outside, word = world.folder("outside"), world.word()
     (outside / "file").write_text(word)
     (code.path / "link").symlink_to(outside / "file")
-    by_path, by_grep = _pulled(world, code, "path:link"), _pulled(world, code, f"grep:{word}")
-    _doctor(ada, {by_path: "dead", by_grep: "rotting"})
+    by_path, by_grep = pulled(world, code, "path:link"), pulled(world, code, f"grep:{word}")
+    doctor(ada, {by_path: "dead", by_grep: "rotting"})
 
 
 @case("receipt/grep", "receipts", "RECEIPT-3 RECEIPT-7", shared=True)
 def grep(world: World) -> None:
-    code, _, ada = _scene(world)
+    code, _, ada = scene(world)
     code.put({"src/a.py": "x\nSign with HMAC\ny\na@b\n", "run.log": "ignored", "bin": "\0binary"})
     code.put({"NOTES.md": "<!-- herdbook:begin -->\nquoted\n<!-- herdbook:end -->\n"})
-    verdicts = {_claim(world, ada, "grep:^sign .* hmac$@src", "grep:a@b@src", "grep:hmac"): "ok"}
+    verdicts = {claim(world, ada, "grep:^sign .* hmac$@src", "grep:a@b@src", "grep:hmac"): "ok"}
     for pattern in "hmac@sub", "ignored", "binary", "quoted", world.word():
-        verdicts[_claim(world, ada, f"grep:{pattern}")] = "rotting"
-    _doctor(ada, verdicts)
+        verdicts[claim(world, ada, f"grep:{pattern}")] = "rotting"
+    doctor(ada, verdicts)
 
 
 @case("receipt/lines", "receipts", "RECEIPT-2 RECEIPT-4", shared=True)
 def lines(world: World) -> None:
-    code, _, ada = _scene(world)
+    code, _, ada = scene(world)
     code.put({"a.py": "one\r\n  two \r\nthree\r\n"})
     memory = write(ada, world.word(), share=True, evidence=["lines:a.py:2-3"])
     anchor = hashlib.sha256(b"  two\nthree\n").hexdigest()[:12]
     expect_equal(memory["evidence"], [f"lines:a.py:2-3#{anchor}"], "the stored receipt")
     code.put({"a.py": "new\n" * 100 + "  two\nthree\n"})
-    _doctor(ada, {memory["id"]: "ok"})
+    doctor(ada, {memory["id"]: "ok"})
     code.put({"a.py": "one\n  two\nfour\n"})
-    _doctor(ada, {memory["id"]: "dead"})
+    doctor(ada, {memory["id"]: "dead"})
 
 
 @case("receipt/a-write-warns", "receipts", "RECEIPT-5", shared=True)
 def warns(world: World) -> None:
-    _, vault, ada = _scene(world)
+    _, vault, ada = scene(world)
     result = ada.ok("memory_write", name="N", type="project", body="B", evidence=["path:absent"])
     expect(result.get("warnings"), "the reply has no warning")
     expect("path:absent" in vault.text_of(result["memory"]["id"]), "the receipt was not stored")
@@ -189,37 +134,37 @@ def warns(world: World) -> None:
 
 @case("receipt/commands-wait-for-a-person", "receipts", "RECEIPT-6 RECEIPT-7", shared=True)
 def commands(world: World) -> None:
-    code, _, ada = _scene(world)
-    written = _claim(world, ada, "command:touch ran", "path:README.md")
-    pulled = _pulled(world, code, "test:touch ran")
-    result = _doctor(ada, {written: "unverified", pulled: "unverified"})
+    code, _, ada = scene(world)
+    written = claim(world, ada, "command:touch ran", "path:README.md")
+    arrived = pulled(world, code, "test:touch ran")
+    result = doctor(ada, {written: "unverified", arrived: "unverified"})
     expect(not list(code.path.rglob("ran")), "a command ran without approval")
-    item = next((item for item in result["memories"] if item["id"] == pulled), None)
+    item = next((item for item in result["memories"] if item["id"] == arrived), None)
     expect_like(item, {"vault": "project", "checks": [{"status": "skip"}]}, "the finding")
 
 
 @case("receipt/doctor-changes-nothing", "receipts", "RECEIPT-8 RECEIPT-9", shared=True)
 def scope(world: World) -> None:
-    code, vault, ada = _scene(world)
+    code, vault, ada = scene(world)
     ours = write(ada, world.word(), share=True, evidence=["path:README.md"])
     mine = write(ada, world.word(), evidence=["path:absent"])["id"]
     write(ada, world.word(), evidence=["path:absent"], profile="acme/web")
     with unchanged(code), unchanged(vault):
-        _doctor(ada, {ours["id"]: "ok", mine: "dead"})
+        doctor(ada, {ours["id"]: "ok", mine: "dead"})
     now = ada.ok("memory_read", id=ours["id"])["memory"]
     expect_equal(now["revision"], ours["revision"], "the revision after a check")
     ada.ok("memory_delete", id=mine, reason="Moved.")
-    expect_equal(_doctor(ada, {ours["id"]: "ok"})["passed"], True, "`passed` after the forget")
+    expect_equal(doctor(ada, {ours["id"]: "ok"})["passed"], True, "`passed` after the forget")
 
 
 @case("receipt/the-dead-are-marked", "receipts", "RECEIPT-10", shared=True)
 def marked(world: World) -> None:
-    code, _, ada = _scene(world)
+    code, _, ada = scene(world)
     code.put({"a.py": "a"})
-    word, live = world.word(), _claim(world, ada, "path:README.md")
+    word, live = world.word(), claim(world, ada, "path:README.md")
     dead = write(ada, word, share=True, evidence=["path:a.py"])["id"]
     code.put({"a.py": None})
-    _doctor(ada, {live: "ok", dead: "dead"})
+    doctor(ada, {live: "ok", dead: "dead"})
     for items in ada.ok("memory_list")["memories"], ada.ok("memory_search", query=word)["results"]:
         found = ids([item for item in items if "dead" in item.get("marks", ())])
         expect_equal(found, [dead], "the memories that are marked dead")
