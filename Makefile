@@ -8,7 +8,7 @@ INSTALLER ?= $(BIN)/python -m pip install --quiet --disable-pip-version-check
 # Without bytecode, each process that a check starts would compile herdbook again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: install model prettier stryker mutation test lint mypy pytest e2e conformance demo docs bench soak quick long
+.PHONY: install model prettier stryker mutation test lint mypy pytest e2e conformance model-run demo docs bench soak quick long
 
 install: $(VENV)/.installed
 
@@ -49,6 +49,7 @@ LONG := $(addprefix tests/,store/faults/ sync/remotes/ sync/test_purge_kills.py 
 	dashboard/test_disputes.py dashboard/test_long_bodies.py server/test_long_lists.py \
 	coordination/test_full_size.py soak/test_oracle.py merging/test_judge.py \
 	conformance_suite/test_coverage.py conformance_suite/test_bad_servers.py \
+	conformance_suite/test_model_run.py \
 	cli/test_semantic.py::test_a_hub_that_is_down_is_named)
 PYTEST := $(BIN)/pytest -n $(JOBS) --dist worksteal
 pytest: model prettier
@@ -59,6 +60,14 @@ IMPLEMENTATIONS := conformance/implementations
 conformance: $(VENV)/.installed
 	$(CONFORMANCE) $(IMPLEMENTATIONS)/herdbook.toml --level core --level concurrent --level receipts
 	$(CONFORMANCE) $(IMPLEMENTATIONS)/js.toml --level core
+
+# The long form of the model-based run, in memory where the system has a folder for that.
+OPERATIONS ?= 200000
+SEED ?= 0
+model-run: JOBS = 2
+model-run: $(VENV)/.installed
+	$(if $(wildcard /dev/shm),TMPDIR=/dev/shm) $(CONFORMANCE) $(IMPLEMENTATIONS)/herdbook.toml \
+		--operations $(OPERATIONS) --seed $(SEED)
 
 # What `make test` has no time for. Run it before a release, and after a change to the store or sync.
 long: $(VENV)/.installed

@@ -15,11 +15,13 @@ from herdbook_conformance import reports
 from herdbook_conformance.case import Case, all_cases
 from herdbook_conformance.implementation import BadInput, Implementation, load, read_toml
 from herdbook_conformance.levels import FROZEN, known_levels
+from herdbook_conformance.model.long import LongRun
 from herdbook_conformance.results import Exit, Result
 from herdbook_conformance.runner import Run, Settings
 from herdbook_conformance.scoring.command import score
 from herdbook_conformance.versions import cases_for
 
+_MOST_OPERATIONS = 100_000_000
 _STOPS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 
@@ -42,6 +44,7 @@ def _parser(levels: list[str]) -> argparse.ArgumentParser:
     add("--case", action="append", metavar="GLOB", help="only cases with such a name; repeatable")
     add("--peer", type=Path, metavar="OTHER.toml", help="also run the mixed cases, beside this")
     add("--seed", type=int, default=0, metavar="N", help="for the random workloads (default 0)")
+    add("--operations", type=int, metavar="N", help="only the model-based run, at this length")
     add("--jobs", type=int, default=min(os.cpu_count() or 1, 8), metavar="N", help="cases at once")
     add("--json", type=Path, metavar="FILE", help="write a JSON report")
     add("--junit", type=Path, metavar="FILE", help="write a JUnit report")
@@ -72,12 +75,32 @@ def _select(
         if (case.level in levels or "all" in levels)
         and (options.peer or not candidate or not case.mixed)
     ]
+    return _named(chosen, options.case or ["*"], levels)
+
+
+def _named(chosen: list[Case], globs: list[str], levels: list[str]) -> list[Case]:
     hint = "See --list; a mixed case needs --peer."
-    globs = options.case or ["*"]
     for glob in globs:
         if not any(fnmatchcase(case.name, glob) for case in chosen):
             raise BadInput(f"No case matches {glob} in: {', '.join(levels)}. {hint}")
     return [case for case in chosen if any(fnmatchcase(case.name, glob) for glob in globs)]
+
+
+def _long_run(
+    options: argparse.Namespace, candidate: Implementation | None, cases: list[Case]
+) -> LongRun:
+    if not 0 < options.operations <= _MOST_OPERATIONS:
+        raise BadInput(f"--operations must be from 1 to {_MOST_OPERATIONS:,}.")
+    if not candidate or candidate.is_format_only or candidate.protocol == 1:
+        raise BadInput("--operations needs the TOML file of a server with `protocol = 1.1`.")
+    levels = set(options.level or candidate.levels)
+    if "all" in levels:
+        levels = set(known_levels(cases))
+    if options.peer:
+        levels &= set(load(options.peer).levels)
+    if not levels & {"concurrent", "sync"}:
+        raise BadInput("--operations needs the level `concurrent` or `sync`, also of a peer.")
+    return LongRun(options.operations, levels, mixed=bool(options.peer))
 
 
 def _expected_failures(path: Path | None, cases: list[Case]) -> dict[str, str]:
@@ -121,7 +144,11 @@ def _execute(options: argparse.Namespace, cases: list[Case]) -> int:
         return Exit.OK
     candidate = load(options.implementation) if options.implementation else None
     cases = cases_for(candidate, cases) if candidate else cases
-    chosen = _select(cases, options, candidate)
+    long = None if options.operations is None else _long_run(options, candidate, cases)
+    if long:
+        chosen = _named(long.cases, options.case or ["*"], ["the rounds"])
+    else:
+        chosen = _select(cases, options, candidate)
     if options.list:
         for case in chosen:
             kinds = ["(mixed)"] * case.mixed + ["(should)"] * case.should
@@ -143,12 +170,24 @@ def _execute(options: argparse.Namespace, cases: list[Case]) -> int:
     def progress(result: Result) -> None:
         place = f"[{len(run.results):{len(str(len(chosen)))}}/{len(chosen)}]"
         if result.ran:
-            print(place, result.verdict, result.case.name, f"({result.seconds:.1f} s)", flush=True)
+            took = f"{result.seconds:.1f} s" + (f"; {long.operations:,} so far" if long else "")
+            print(place, result.verdict, result.case.name, f"({took})", flush=True)
 
     print(f"{candidate.name}: {len(chosen)} selected, seed {options.seed}", flush=True)
     began = time.monotonic()
     run.run(chosen, progress)
     report = reports.build(run, cases, time.monotonic() - began)
+    if long:
+        report["operations"] = long.counts()
+        # The levels decide what a round does, so a rerun names the same ones.
+        same = [
+            f"--operations {options.operations}",
+            *(f"--level {x}" for x in options.level or ()),
+        ]
+        for entry in report["cases"]:
+            entry["rerun"] = entry["rerun"].replace("--level concurrent", " ".join(same))
+            entry["scored"] = True
+        print(long.as_text())
     for path, render in ((options.json, reports.as_json), (options.junit, reports.as_junit)):
         if path:
             path.write_text(render(report), "utf-8")

@@ -3,6 +3,7 @@
 import itertools
 import json
 import os
+import select
 import signal
 import subprocess
 import threading
@@ -154,8 +155,14 @@ class Agent:
         with self._writing:
             self._writing_since = time.monotonic()
             with suppress(OSError, ValueError):  # The listener reports a server that has gone.
-                self.process.stdin.write(line + b"\n")
-                self.process.stdin.flush()
+                # In pieces that never block: a child may keep the pipe open after a kill.
+                left, room = memoryview(line + b"\n"), select.poll()
+                room.register(self.process.stdin, select.POLLOUT)
+                while left and not self._gone:
+                    if room.poll(250):
+                        left = left[
+                            os.write(self.process.stdin.fileno(), left[: select.PIPE_BUF]) :
+                        ]
             self._writing_since = None
 
     def close_input(self) -> None:

@@ -7,6 +7,7 @@ import time
 import traceback
 from collections import deque
 from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import Future, wait
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -20,6 +21,13 @@ from herdbook_conformance.world import World
 
 _MOST_HANGS = 3
 _HISTORY_LINES = 30
+# A case may take as long as this many of the slowest calls, and always the least time.
+_CALLS_PER_CASE = 10
+_LEAST_CASE_S = 300.0
+
+
+class _Overdue(Failure):
+    """A case passed its deadline."""
 
 
 @dataclass(frozen=True)
@@ -137,12 +145,14 @@ class Run:
         world.random.seed(world.seed)
         began = time.monotonic()
         history: list[str] = []
+        overdue = False
         try:
-            case.run(world)
+            self._run_in_time(case, world)
             return Result(case, Verdict.PASS, seconds=time.monotonic() - began)
         except Failure as failure:
             verdict = Verdict.WARNING if case.should else Verdict.FAIL
             message, history = str(failure), failure.history
+            overdue = isinstance(failure, _Overdue)
         except Unsupported as why:
             verdict, message = Verdict.UNSUPPORTED, str(why)
         except Inconclusive as why:
@@ -151,10 +161,30 @@ class Run:
             verdict, message = Verdict.HARNESS_ERROR, traceback.format_exc(-4)
         seconds = time.monotonic() - began
         world.stop()
-        if any(agent.hung for agent in world.agents):
+        if overdue or any(agent.hung for agent in world.agents):
             self._count_hang(case)
         history = history or _shortened(world.log)
         return Result(case, verdict, message, seconds, history, self._keep(case, world))
+
+    def _run_in_time(self, case: Case, world: World) -> None:
+        """A case that is overdue is left behind in its thread, whatever it waits for."""
+        ending: Future[None] = Future()
+
+        def work() -> None:
+            try:
+                case.run(world)
+                ending.set_result(None)
+            except BaseException as error:
+                ending.set_exception(error)
+
+        threading.Thread(target=work, daemon=True).start()
+        limit = max(_LEAST_CASE_S, _CALLS_PER_CASE * self.settings.candidate.timeout)
+        if not wait([ending], limit).done:
+            raise _Overdue(
+                f"The case did not end within {limit:g} s. The server answers too slowly, "
+                "or it or a child of it holds a lock or a pipe."
+            )
+        ending.result()
 
     def _count_hang(self, case: Case) -> None:
         if case.name not in self.settings.expected_failures:

@@ -3,7 +3,6 @@
 import os
 import time
 
-from herdbook_conformance import workload
 from herdbook_conformance.case import case
 from herdbook_conformance.cases.core_support import plant
 from herdbook_conformance.client import Agent
@@ -14,11 +13,6 @@ from herdbook_conformance.world import World
 
 # For the journey of a reply on a loaded machine.
 _SLACK_S = 5
-
-
-@case("concurrent/random-workload", "concurrent", "LOCK-1 LOCK-10", shared=True)
-def random_workload(world: World) -> None:
-    workload.in_one_clone(world, *team(world))
 
 
 @case("concurrent/burst-of-writes", "concurrent", "LOCK-10 COMMIT-3", shared=True)

@@ -3,7 +3,6 @@
 import json
 from collections.abc import Iterator
 
-from herdbook_conformance import workload
 from herdbook_conformance.case import case
 from herdbook_conformance.cases.core_support import path_of, plant
 from herdbook_conformance.repo import Repo
@@ -110,13 +109,6 @@ def kill_at_each_step_of_a_sync(world: World) -> None:
         if not where:
             break
     _expect_swept(step, intents)
-
-
-@case("crash/kill-during-a-random-workload", "crash", "LOCK-7 LOCK-10", shared=True)
-def kill_during_a_random_workload(world: World) -> None:
-    vault, ada, _ = team(world)
-    victim = world.start(vault, "cy")
-    workload.in_one_clone(world, vault, ada, victim, victim=victim)
 
 
 @case("crash/flushes-before-the-reply", "crash", "COMMIT-2 LOCK-4", shared=True)

@@ -1,9 +1,9 @@
 """The candidate and a second implementation, in one clone and at one remote."""
 
-from herdbook_conformance import workload
 from herdbook_conformance.case import case
 from herdbook_conformance.cases.concurrent import expect_merge, expect_one_winner
 from herdbook_conformance.cases.sync_records import contradict_and_settle
+from herdbook_conformance.model.short import PLAIN, PLAIN_SYNCING, one_round
 from herdbook_conformance.verdicts import expect_equal
 from herdbook_conformance.world import Pair, World
 
@@ -25,7 +25,7 @@ def one_clone(world: World) -> None:
             expect_equal(read[key], wrote[key], f"{key}, as {reader.name} reads it")
     expect_merge(world, vault, ada, bo)
     expect_one_winner(world, vault, ada, bo)
-    workload.in_one_clone(world, vault, ada, bo)
+    one_round(world, (0, 0), 60, PLAIN, mixed=True)
 
 
 @case("mixed/one-remote", "sync", "SYNC-3 SYNC-4 SYNC-5 RECORD-1 RECORD-2", mixed=True)
@@ -35,4 +35,4 @@ def one_remote(world: World) -> None:
     ada, bo = world.start(a, "ada"), world.start(b, "bo", peer=True)
     contradict_and_settle(world, Pair(remote, a, b, ada, bo))
     contradict_and_settle(world, Pair(remote, b, a, bo, ada))
-    workload.across_clones(world, Pair(remote, a, b, ada, bo))
+    one_round(world, (0, 1), 48, PLAIN_SYNCING, mixed=True)

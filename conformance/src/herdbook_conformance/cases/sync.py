@@ -3,18 +3,12 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from herdbook_conformance import workload
 from herdbook_conformance.case import case
 from herdbook_conformance.cases.core_support import path_of, plant
 from herdbook_conformance.repo import Repo
 from herdbook_conformance.scenes import body_of, note, remember, rival, sync, upstream
 from herdbook_conformance.verdicts import expect, expect_equal
 from herdbook_conformance.world import World
-
-
-@case("sync/random-workload", "sync", "SYNC-3 SYNC-4 SYNC-8", shared=True)
-def random_workload(world: World) -> None:
-    workload.across_clones(world, world.pair())
 
 
 @case("sync/replays-onto-upstream", "sync", "SYNC-3 SYNC-4 SYNC-11 TOOL-12", shared=True)
