@@ -252,3 +252,15 @@ async def test_a_stale_update_leaves_out_a_typed_receipt_that_was_removed(vault)
     await vault.update(memory.id, evidence=["a"], base_revision=base)
     result = await vault.update(memory.id, evidence=["a", "b", "c"], base_revision=base)
     assert result.memory.evidence == ["a", "path:c"]
+
+
+async def test_an_append_to_an_empty_body_is_not_doubled(vault):
+    file_of(vault, await note(vault)).with_name("typed.md").write_text("---\nname: Empty\n---\n")
+    for _ in range(2):
+        await vault.update("typed", append="x")
+    assert await body_of(vault, "typed") == "x"
+
+
+async def test_half_a_pair_is_refused_inside_a_json_list(vault):
+    with pytest.raises(InvalidError, match="surrogate"):
+        await note(vault, tags='["a\\ud83d"]')

@@ -1,5 +1,6 @@
 """Check what callers send, before anything is touched."""
 
+import json
 import re
 from collections.abc import Iterable
 from datetime import UTC, date, datetime, timedelta
@@ -94,8 +95,9 @@ def items(field: str, value: object, most: int, longest: int, *, commas: bool = 
     if isinstance(value, str):
         typed = text(field, value, most * (longest + 4)).strip()
         try:
-            value = msgspec.json.decode(typed, type=list[str])
-        except msgspec.DecodeError:
+            # Unlike msgspec, `json` reads half of a surrogate pair, which is then refused.
+            value = msgspec.convert(json.loads(typed), list[str])
+        except (ValueError, RecursionError, msgspec.ValidationError):
             bracketed = typed.startswith("[") and typed.endswith("]")
             parts = [part.strip(" '\"") for part in typed[1:-1].split(",")] if bracketed else None
             value = (parts or typed.split(",")) if commas else [typed]

@@ -51,7 +51,7 @@ class Attempt:
 
     @property
     def append_stands(self) -> bool:
-        return self.append is not None and self.current_body.endswith(f"\n{self.append}")
+        return self.append is not None and f"\n{self.current_body}".endswith(f"\n{self.append}")
 
 
 class Sender:
