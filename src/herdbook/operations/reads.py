@@ -20,7 +20,7 @@ from herdbook.search import briefing as briefings
 from herdbook.search import queries
 from herdbook.search.queries import Row
 from herdbook.store import conflicts as records
-from herdbook.store import usage
+from herdbook.store import lineage, usage
 from herdbook.store.base import Store
 
 RETIRED = frozenset(("superseded", "expired", "dead"))
@@ -41,20 +41,30 @@ def version_at(store: Store, current: Version, revision: str) -> Version | None:
     """Another version of the memory whose file is `current`; None if that is not one."""
     if revision == current.revision:
         return current
-    data = store.blob(revision)
-    if data is None:
+    data, id = store.blob(revision), layout.id_at(current.path)
+    if data is None or id is None:
         return None
     try:
         document, memory = fields.load(Version(current.path, data))
+        # A file that was typed has no id, and one that was copied may carry its original's.
+        is_named = fields.value_of(document, "id") == (id,)
+        if not (is_named or store.tree.has(layout.record_paths(id, revision)[0])):
+            if (path := store.place_of(id, revision)) is None:
+                return None
+            if path != current.path:  # With no `type` key, the folder gives the type.
+                memory = fields.load(Version(path, data))[1]
     except InvalidError:
-        return None
-    # A file that was copied by hand may still carry the id of its original.
-    claimed = fields.value_of(document, "id")
-    if claimed not in (None, (memory.id,)) and str(claimed[0]).encode() not in current.data:
         return None
     if "retired_at" in document.blocks:
         return Version(layout.archive_path(memory.id), data)
     return Version(layout.live_path(memory.type, memory.id), data)
+
+
+def look_ahead(store: Store, id: str, revision: str) -> None:
+    """Do now the search of history that `version_at` would do under the lock."""
+    data = store.blob(revision)
+    if data is not None and lineage.plain_id(data) != id:
+        store.place_of(id, revision)
 
 
 def read(

@@ -54,6 +54,8 @@ class _Change(Step[R]):
     def prepare(self, caller: Caller) -> IndexedStore[Store]:
         indexed, self._id = proposing.locate(caller, self._id, self._base)
         self._sender = caller.sender
+        if self._base:
+            reads.look_ahead(indexed.store, self._id, self._base)
         return indexed
 
     def _current(self, store: Store, draft: Draft) -> tuple[Version, Memory]:

@@ -19,6 +19,7 @@ from herdbook.model.memory import revision_of
 from herdbook.model.results import Problem
 from herdbook.store import secret_screen
 from herdbook.store.draft import Draft
+from herdbook.store.lineage import Lineage
 from herdbook.store.requests import Requests
 from herdbook.store.worktree import WorkTree
 from herdbook.system import deadline, files, log
@@ -65,6 +66,7 @@ class Store(ABC):
         self.scratch = state / "tmp"
         self.tree = WorkTree(root)
         self.requests = Requests(state, self.scratch)
+        self.lineage = Lineage(state / "shown" / "whose", git_dir)
         self.flushers = files.Flushers()
         self.notices: list[str] = []
         self._lock = Lock(
@@ -263,6 +265,7 @@ class Store(ABC):
     def published(self, draft: Draft) -> None:
         """Keep what is to be known of a draft once it has been decided."""
         log.note(draft.changed)
+        self.lineage.note(version for sides in draft.changed.values() for version in sides)
         if draft.request and draft.request.answer:
             # A change is its own record. Without one, a failure here fails the call.
             with suppress(*[OSError] * draft.changes_files):
@@ -289,8 +292,13 @@ class Store(ABC):
                 data = files.read_if_present(self.state / "shown" / revision)
         return data if data is not None and revision_of(data) == revision else None
 
+    def place_of(self, id: str, revision: str) -> str | None:
+        """Where a memory had a version that does not name it; None if it never had."""
+        return self.lineage.known(id).get(revision)
+
     def keep(self, version: Version) -> None:
         """Keep a version that is about to be shown, so that it can serve as a base."""
+        self.lineage.note([version])
         target = self.state / "shown" / version.revision
         if not self._is_stored(target.name):
             # Without it, an update from this version is a conflict and nothing worse.

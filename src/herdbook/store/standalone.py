@@ -102,6 +102,13 @@ class StandaloneStore(Store):
         self.repository.forget_purged()
         self.publisher.recover()
 
+    def place_of(self, id: str, revision: str) -> str | None:
+        path = super().place_of(id, revision)
+        if path is None and (tip := self.head()):
+            with suppress(DamagedError, FilterError):
+                return self.lineage.search(self.repository, self.converter(), tip, id, revision)
+        return path
+
     def _stored(self, revision: str) -> bytes | None:
         return self.repository.objects.find(revision, "blob")
 

@@ -282,6 +282,7 @@ class Run:
                 store.publisher.fill(replay.converter, (before, after), moves)
         pulled: list[str] = []
         merged: set[Unit] = set()
+        replaced: list[str | None] = []
 
         def publish() -> str | None:
             old = store.head()
@@ -294,6 +295,8 @@ class Run:
                 merged.update(final.merged)
                 if purged:
                     self._report_dropped(old, final.tip)
+                else:
+                    replaced.append(old)
             return final.tip
 
         new = store.exclusively(publish) if draft.tip != head else head
@@ -301,6 +304,9 @@ class Run:
         if tip:
             self.mark(tip, branch)
         self._note_delays("pulled", pulled)
+        if merged and replaced:
+            ids = filter(None, (layout.id_at(unit[0]) for unit in merged))
+            store.lineage.note_commits(replay.converter, repo.graph.only_in(replaced[0], new), ids)
         activity.note(store.state, "replayed", [1] * len(merged))
         purge_intake.finish(store)
         return new
