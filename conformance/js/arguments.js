@@ -59,7 +59,7 @@ function check(name, given, schema) {
   if (schema.type === "array") {
     const items = schema === tags && typeof given === "string" ? cutTags(given) : given;
     need(Array.isArray(items), "a list");
-    const kept = [...new Set(items.filter((item) => item !== "").map((item) => check(name, item, schema.items)))].filter(Boolean);
+    const kept = [...new Set(items.filter((item) => item?.trim?.() !== "").map((item) => check(name, item, schema.items)))];
     need(!(kept.length > schema.maxItems), `at most ${schema.maxItems} items`, "too_large");
     return kept;
   }

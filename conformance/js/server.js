@@ -1,4 +1,5 @@
 // MCP over standard input and output: node server.js VAULT
+import { once } from "node:events";
 import { resolve } from "node:path";
 import { createInterface } from "node:readline";
 import { releaseAll } from "./claiming.js";
@@ -73,10 +74,12 @@ async function serve(line) {
 
 process.setMaxListeners(0);
 const pending = new Set();
-for await (const line of createInterface({ input: process.stdin })) {
+// Lines that arrive together all begin before any of them is answered (UPDATE-8).
+const input = createInterface({ input: process.stdin }).on("line", (line) => {
   const work = serve(line).finally(() => pending.delete(work));
   pending.add(work);
-}
+});
+await once(input, "close");
 // Calls under way get a moment to finish; LOCK-7 repairs one that does not.
 setTimeout(() => process.exit(), 8000);
 stops.forEach((stop) => stop.abort());

@@ -92,7 +92,7 @@ export function write(call, { type, name, body, key, profile: given, confirmed, 
 
 function appended(body, text, last) {
   if (!text || !body) return text ?? body;
-  const repeated = text === last && body.endsWith(`\n${text}`);
+  const repeated = text === last && `\n${body}`.endsWith(`\n${text}`);
   return repeated ? body : `${body}\n${text}`;
 }
 

@@ -150,6 +150,13 @@ class Agent:
             raise Failure(f"{tool}: expected the error {codes}, found {found:.400}")
         return reply.error
 
+    def reply_to(self, id: object) -> Future[Json]:
+        """For a request that the caller sends with `send_line`. `finish` gives its reply."""
+        with self._guard:
+            if self._gone:
+                raise ServerGone(f"The server is gone: {self._gone}")
+            return self._waiting.setdefault(id, Future())
+
     def send_line(self, line: bytes) -> None:
         assert self.process.stdin
         with self._writing:
