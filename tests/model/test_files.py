@@ -275,3 +275,14 @@ def test_any_bytes_are_refused_as_invalid_or_render_as_they_were(data):
 @given(st.datetimes())
 def test_a_stamp_is_its_own_spelling(moment):
     assert parse_time(stamp(moment)) == stamp(moment)
+
+
+@pytest.mark.parametrize("zone", ["+00:60", "-0175", " +00:99"])
+def test_a_zone_that_does_not_exist_is_refused(zone):
+    with pytest.raises(InvalidError):
+        parse_time(f"2026-04-14T09:30{zone}")
+
+
+def test_a_tab_indents_also_after_spaces():
+    text = b"---\ntags:\n    - a\n  \t- b\n---\nText.\n"
+    assert fields.load(Version(PATH, text))[1].tags == ["a", "b"]

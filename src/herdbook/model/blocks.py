@@ -118,7 +118,7 @@ class _Reading:
             self.size += len(self.value)
             return
         # YAML forbids tabs as indentation, and editors insert them.
-        self._source = "k: " + re.sub(r"\n\t+", lambda tabs: tabs[0].replace("\t", "  "), raw)
+        self._source = "k: " + re.sub(r"\n[ \t]+", lambda gap: gap[0].replace("\t", "  "), raw)
         self._source += "\n"
         self._read_until = self.size = 0
         try:

@@ -11,6 +11,8 @@ from herdbook.model.errors import InvalidError
 _held: ContextVar[list[str] | None] = ContextVar("held", default=None)
 _LONGEST = 100
 _YEAR_FIRST = re.compile(r"(\d{4})[-/.](\d{1,2})[-/.](\d{1,2})(?:[Tt ]+(\d{1,2})(:.*))?")
+# Python would take +00:60 for +01:00.
+_NO_SUCH_ZONE = re.compile(r":\d\d(?:[.,]\d+)? *[+-]\d\d:?[6-9]\d$")
 # Only spellings that name the month: 01/02/2026 could be either of two days.
 _SPELLED = ("%d %B %Y", "%d %b %Y", "%B %d %Y", "%b %d %Y", "%d-%b-%Y")
 
@@ -42,7 +44,7 @@ def one_moment() -> Iterator[None]:
 def parse_time(text: str) -> str:
     """The one spelling of a date or time."""
     typed = iso = text.strip()
-    if len(typed) > _LONGEST:
+    if len(typed) > _LONGEST or _NO_SUCH_ZONE.search(typed):
         raise _not_a_date(typed)
     if match := _YEAR_FIRST.fullmatch(typed):
         year, month, day, hour, rest = match.groups()
