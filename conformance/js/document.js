@@ -1,7 +1,7 @@
 // A memory file as blocks of text, so that a rewrite keeps what a person typed.
 import { isUtf8 } from "node:buffer";
 import { Unreadable } from "./errors.js";
-import { convert } from "./fields.js";
+import { commentsIn, convert } from "./fields.js";
 import { writeValue } from "./yaml.js";
 
 export const MAX_FILE = 1024 * 1024;
@@ -10,6 +10,7 @@ const SPACED_KEY = /^("[^"]*"|'[^']*'|[\p{L}\p{N}_][^:#]*)[ \t]*:(?=[ \t]|$)/u;
 const TIGHT_KEY = /^([A-Za-z_][\p{L}\p{N}_-]*):(?!\/\/)/u;
 
 const hasText = (line) => /[^ \t]/.test(line);
+const sourceOf = ({ lines, valueAt }) => lines.join("\n").slice(valueAt);
 
 export function trimBody(text) {
   const lines = text.split(/\r\n|\r|\n/);
@@ -45,7 +46,7 @@ function readBlocks(lines, document) {
   if (blocks.size > 1000) throw new Unreadable("it has more than 1,000 keys");
   const tally = { nodes: 0 };
   for (const [key, each] of blocks) {
-    each.value = convert(key, each.lines.join("\n").slice(each.valueAt), tally);
+    each.value = convert(key, sourceOf(each), tally);
   }
   document.below = comments;
 }
@@ -87,15 +88,6 @@ const comparable = (value) =>
 
 export const sameValue = (a, b) => comparable(a) === comparable(b);
 
-function commentsInside(key, { lines, valueAt }) {
-  const values = [(lines[0] ?? "").slice(valueAt), ...lines.slice(1)];
-  if (/^\s*[|>]/.test(values[0])) return [];
-  if (key === "tags" && /^\s*#\S/.test(values[0])) return [];
-  const typed = (key === "name" || key === "description") && !/^\s*["']/.test(values[0]);
-  const comment = typed ? /^(#.*)/ : /^(?:"(?:[^"\\]|\\.)*"|'[^']*'|[^#"']|(?<=\w)["']|(?<=\S)#)*(?<!\S)(#.*)/;
-  return values.flatMap((line) => line.match(comment)?.[1] ?? []);
-}
-
 /** A copy with some keys changed; null or an empty list removes one (FILE-11). */
 export function withFields(document, fields) {
   const blocks = new Map(document.blocks);
@@ -103,7 +95,7 @@ export function withFields(document, fields) {
     const value = given === null || given?.length === 0 ? undefined : given;
     const old = blocks.get(key);
     if (given === undefined || sameValue(old?.value, value)) continue;
-    const above = old ? [...old.above, ...commentsInside(key, old)] : [];
+    const above = old ? [...old.above, ...commentsIn(key, sourceOf(old))] : [];
     const lines = value === undefined ? [] : [`${key}: ${writeValue(value)}`];
     blocks.set(key, { above, lines, value, valueAt: key.length + 1 });
   }

@@ -66,26 +66,45 @@ const CONVERTERS = new Map(Object.entries({
   retired_at: time,
 }));
 
-function asTyped(key, source) {
-  if (/^\s*["'|>]/.test(source)) {
-    try {
-      const value = readValue(source);
-      if (typeof value === "string") return value.trim();
-    } catch (error) {
-      if (!(error instanceof NotYaml)) throw error;
-    }
+const isProse = (key) => key === "name" || key === "description";
+const isHashtags = (key, source) => key === "tags" && /^(?:#[^\s#,]+[ ,]*)+$/.test(source.trim());
+
+/** The text of a value that is one valid quoted or block scalar. */
+function scalarOf(source) {
+  if (!/^\s*["'|>]/.test(source)) return undefined;
+  try {
+    const value = readValue(source);
+    return typeof value === "string" ? value.trim() : undefined;
+  } catch (error) {
+    if (!(error instanceof Unreadable)) throw error;
   }
+}
+
+function asTyped(key, source) {
+  const scalar = scalarOf(source);
+  if (scalar !== undefined) return scalar;
   const lines = source.split("\n").filter((line, index) => !index || !line.startsWith("#"));
   const typed = lines.map((line) => line.trim()).filter(Boolean).join(" ");
   return key === "description" && /^(~|null|Null|NULL)$/.test(typed) ? "" : typed;
 }
 
+/** The comments inside a known key's block. In prose as typed and in hashtags, `#` is text. */
+export function commentsIn(key, source) {
+  if (isHashtags(key, source)) return [];
+  if (isProse(key) && scalarOf(source) === undefined) return source.match(/(?<=\n)#[^\n]*/g) ?? [];
+  const comments = new Map();
+  try {
+    readValue(source, { nodes: 0, comments });
+  } catch (error) {
+    if (!(error instanceof NotYaml)) throw error;
+  }
+  return [...comments.values()];
+}
+
 /** The converted value, or undefined if it is absent. */
 export function convert(key, source, tally) {
-  if (key === "name" || key === "description") return asTyped(key, source) || undefined;
-  if (key === "tags" && /^(?:#[^\s#,]+[ ,]*)+$/.test(source.trim())) {
-    return [...new Set(source.match(/[^\s#,]+/g))];
-  }
+  if (isProse(key)) return asTyped(key, source) || undefined;
+  if (isHashtags(key, source)) return [...new Set(source.match(/[^\s#,]+/g))];
   const converter = CONVERTERS.get(key);
   try {
     const value = readValue(source, tally);

@@ -20,16 +20,20 @@ async function mergeId(objects, tree, id, sides, author) {
   const [base, current, incoming] = await Promise.all(sides.map((side, k) => objects.version(side, places[k])));
   const merge = mergeMemory(base, current, incoming);
   const records = recordFiles(merge, base, author);
-  for (const path of pathsOf(id)) {
-    const seconds = sides.map((side, k) => new Map(path === places[k] ? [] : [[path, side.get(path)]]));
-    records.push(...(await mergePath(objects, tree, path, seconds)));
-  }
+  const seconds = (path) => sides.map((side, k) => new Map(path === places[k] ? [] : [[path, side.get(path)]]));
+  for (const path of pathsOf(id)) records.push(...(await mergePath(objects, tree, path, seconds(path), author)));
+  const displaced = merge.result && (await objects.version(tree, merge.result.path));
+  if (displaced) records.push(...(await recordWhole(objects, displaced, seconds(displaced.path)[0], author)));
   if (merge.result) objects.put(tree, merge.result);
   else if (places[1] && !current) tree.set(places[1], sides[1].get(places[1]));
   return records;
 }
 
-async function mergePath(objects, tree, path, sides) {
+async function recordWhole(objects, file, baseTree, author) {
+  return recordFiles({ disputed: ["file"], aside: file }, await objects.version(baseTree, file.path), author);
+}
+
+async function mergePath(objects, tree, path, sides, author) {
   const [base, current, incoming] = sides.map((side) => side.get(path));
   const blocked = incoming && [...tree.keys()].some((other) => other.startsWith(`${path}/`) || path.startsWith(`${other}/`));
   const taken = sameEntry(current, base) && !blocked;
@@ -37,7 +41,7 @@ async function mergePath(objects, tree, path, sides) {
   if (taken || sameEntry(incoming, base) || sameEntry(incoming, current)) return [];
   const file = await objects.version(sides[2], path);
   if (!file || needsNoRecord(file)) return [];
-  return recordFiles({ disputed: ["file"], aside: { ...file, id: undefined } });
+  return recordWhole(objects, file, sides[0], author);
 }
 
 /** The commit that has everything of `tip` and of `upstream`. */

@@ -10,9 +10,9 @@ const ESCAPES = {
 };
 const QUOTED = /"(?:[^"\\]|\\.)*"|'(?:[^']|'')*'/sy;
 const KEY = /("(?:[^"\\\n]|\\.)*"|'(?:[^'\n]|'')*'|[^\s[\]{}#&*!|>'"%@`](?:[^\n#]|(?<! )#)*?):(?=\s|$)/y;
-const PLAIN = /(?![-?:](?:\s|$))[^\s[\]{},#|>'"%@`](?:[^\n:#]|:(?=\S)|(?<=\S)#)*/y;
+const PLAIN = /(?![-?:](?:\s|$))[^\s[\]{},#*|>'"%@`](?:[^\n:#]|:(?=\S)|(?<=\S)#)*/y;
 const MORE_PLAIN = /(?!#)(?:[^\n:#]|:(?=\S)|(?<=\S)#)+/y;
-const FLOW_PLAIN = /[^\s[\]{},#|>'"%@`](?:[^[\]{},:#]|:(?![\s[\]{},])|(?<=\S)#)*/y;
+const FLOW_PLAIN = /[^\s[\]{},#*|>'"%@`](?:[^[\]{},:#]|:(?![\s[\]{},])|(?<=\S)#)*/y;
 const GAP = /(?:[ \t\n]|(?<=^|\s)#[^\n]*)*/y;
 
 const unfold = (breaks) => "\n".repeat(breaks.split("\n").length - 2) || " ";
@@ -54,9 +54,16 @@ class Reader {
     return pattern.test(this.text);
   }
 
+  /** Take a pattern in which each `#` starts a comment. */
+  pass(pattern) {
+    const match = this.take(pattern);
+    for (const comment of match?.[0].matchAll(/#[^\n]*/g) ?? []) this.tally.comments?.set(match.index + comment.index, comment[0]);
+    return match;
+  }
+
   /** Move to the next token and give its column: -1 at the end, Infinity on the key's own line. */
   next() {
-    this.take(GAP);
+    this.pass(GAP);
     if (this.at === this.text.length) return -1;
     const lineEnd = this.text.lastIndexOf("\n", this.at);
     return lineEnd < 0 ? Infinity : this.at - lineEnd - 1;
@@ -68,7 +75,7 @@ class Reader {
 
   count() {
     if (++this.tally.nodes > 20_000) throw new Unreadable("it has more than 20,000 YAML nodes");
-    while (this.take(/[&!][^\s,[\]{}]*/y)) this.take(GAP);
+    while (this.take(/[&!][^\s,[\]{}]*/y)) this.pass(GAP);
     if (this.sees(/\*[\w-]+(?=[\s,\]}?:%@`]|$)/y)) throw new Unreadable("it has a YAML alias");
   }
 
@@ -92,7 +99,10 @@ class Reader {
       if (this.sees(KEY)) {
         this.enter(depth + 1);
         const map = new Map();
-        for (let key; this.next() === column && (key = this.take(KEY)); this.tally.nodes++) {
+        while (this.next() === column) {
+          this.count();
+          const key = this.take(KEY);
+          if (!key) throw new NotYaml("a line of a mapping has no key");
           const name = /^["']/.test(key[1]) ? unquote(key[1]) : key[1].trim();
           map.set(name, this.node(column, depth + 1, true));
         }
@@ -112,7 +122,7 @@ class Reader {
   }
 
   blockScalar(parent) {
-    const header = this.take(/([|>])([+-]?[1-9]?[+-]?)(?: +#[^\n]*| *)(?=\n|$)/y);
+    const header = this.pass(/([|>])([+-]?[1-9]?[+-]?)(?: +#[^\n]*| *)(?=\n|$)/y);
     if (!header) throw new NotYaml("text follows | or >");
     const digit = header[2].match(/\d/);
     const found = this.text.slice(this.at).match(/\n( *)[^ \n]/)?.[1].length ?? 0;
@@ -138,14 +148,14 @@ class Reader {
     }
     this.enter(depth + 1);
     const close = open === "[" ? /]/y : /}/y;
-    const item = () => (this.next(), this.count(), this.flow(depth + 1));
+    const item = () => (this.pass(GAP), this.count(), this.flow(depth + 1));
     const entries = [];
-    while ((this.next(), !this.take(close))) {
+    while ((this.pass(GAP), !this.take(close))) {
       const entry = [item()];
-      this.next();
-      if (this.take(/:/y)) entry.push((this.next(), this.sees(/[,\]}]/y) ? "" : item()));
+      this.pass(GAP);
+      if (this.take(/:/y)) entry.push((this.pass(GAP), this.sees(/[,\]}]/y) ? "" : item()));
       entries.push(entry);
-      this.next();
+      this.pass(GAP);
       if (!this.take(/,/y) && !this.sees(close)) throw new NotYaml("a bracket is not closed");
     }
     if (open === "{") return new Map(entries.map(([key, value = ""]) => [key, value]));
@@ -153,11 +163,11 @@ class Reader {
   }
 }
 
-/** What follows a key's colon, as a text, an array, a Map, or undefined for null. */
+/** What follows a key's colon, as a text, an array, a Map, or undefined for null. `tally` may collect `comments`. */
 export function readValue(source, tally = { nodes: 0 }) {
   const text = source.replace(/(?<=\n)[ \t]+/g, (indent) => indent.replaceAll("\t", "  "));
   const reader = new Reader(text, tally);
-  reader.take(GAP);
+  reader.pass(GAP);
   reader.take(/~|null|Null|NULL/y);
   if (reader.next() < 0) return undefined;
   reader.at = 0;
