@@ -46,7 +46,7 @@ def upstream(world: World, body: str) -> tuple[Pair, str]:
     return pair, id
 
 
-def rival(pair: Pair, files: Mapping[str, str | None]) -> None:
+def rival(pair: Pair, files: Mapping[str, str | bytes | None]) -> None:
     """Move upstream with plain git, from the clone that `ada` does not use."""
     pair.b.git("pull", "--quiet", "--ff-only")
     pair.b.commit(files)

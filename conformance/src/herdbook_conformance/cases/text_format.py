@@ -8,7 +8,7 @@ import re
 from collections.abc import Callable, Iterator
 from functools import partial
 
-from herdbook_conformance import data, levels
+from herdbook_conformance import data, levels, tables
 from herdbook_conformance.case import Case
 from herdbook_conformance.cases.core_data import as_memory_merge, expect_allowed
 from herdbook_conformance.cases.core_support import expect_like, file_of, path_of
@@ -23,8 +23,8 @@ _ID = "mem_k3x9a0b1c2d4"
 def _file(version: Json | None) -> Json | None:
     if version is None:
         return None
-    content = version["file"].encode(errors="surrogateescape")
-    return {"path": path_of(_ID, version["folder"]), "hex": content.hex()}
+    path, content = tables.file_in(version, _ID)
+    return {"path": path, "hex": content.hex()}
 
 
 def _ask(world: World, method: str, **params: object) -> Json:
@@ -100,6 +100,27 @@ def _write_quotes(world: World) -> None:
     expect(f"expires_at: '{time}'\n" in text, f"the time is spelled otherwise in {text!r:.200}")
 
 
+def _read_row(world: World, row: Json) -> None:
+    tables.expect_read(row, _ID, _ask(world, "read", file=_file(row))["memory"])
+
+
+def _write_row(world: World, row: Json) -> None:
+    after = _ask(world, "write", file=_file(row), fields=row["fields"])["file"]
+    tables.expect_written(row, _text(after), _memory(world, after))
+
+
+def _merge_row(world: World, row: Json) -> None:
+    merged = _merged(world, row)
+    expect_equal(merged["disputed"], row["disputed"], "the disputed parts")
+    file = merged["file"]
+    found = (file["path"], _text(file).encode()) if file else None
+    tables.expect_merged(row, _ID, found, lambda: _memory(world, file))
+
+
+def _by_row(run: Callable[[World, Json], None]) -> Callable[[World, Json], None]:
+    return lambda world, table: tables.each(table["rows"], lambda _, row: run(world, row))
+
+
 def _of_data(name: str, run: Callable[[World, Json], None]) -> Iterator[Case]:
     def expanded(entry: Json, world: World) -> None:
         run(world, data.expand(entry))
@@ -118,6 +139,10 @@ def format_cases() -> list[Case]:
         *_of_data("format.json", _read),
         *_of_data("memory-merges.json", _merge),
         *_of_data("body-merges.json", _merge_bodies),
+        *_of_data("format-tables.json", _by_row(_read_row)),
+        *_of_data("write-tables.json", _by_row(_write_row)),
+        *_of_data("memory-merge-tables.json", _by_row(_merge_row)),
+        *_of_data("body-merge-tables.json", _by_row(_merge_bodies)),
         Case("write/keeps-what-people-typed", "format", ("FILE-11",), _write_keeps, shared=True),
         Case("write/quotes", "format", ("FILE-10",), _write_quotes, shared=True),
     ]
