@@ -74,7 +74,7 @@ long: $(VENV)/.installed
 	$(PYTEST) $(foreach test,$(LONG),'$(test)')
 	$(CONFORMANCE) $(IMPLEMENTATIONS)/herdbook.toml --level all
 	$(CONFORMANCE) $(IMPLEMENTATIONS)/js.toml --level core --level concurrent --level sync \
-		--level coordination --peer $(IMPLEMENTATIONS)/herdbook.toml
+		--level crash --level coordination --peer $(IMPLEMENTATIONS)/herdbook.toml
 
 # One release, which runs on Node 20: another may make other mutants.
 stryker: $(VENV)/.installed

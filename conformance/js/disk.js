@@ -2,7 +2,7 @@
 import { randomUUID } from "node:crypto";
 import fs from "node:fs";
 import { dirname, join } from "node:path";
-import { Version } from "./version.js";
+import { idOf, Version } from "./version.js";
 
 export function readIfThere(path, encoding) {
   try {
@@ -17,6 +17,8 @@ export function flushFolder(path) {
   fs.fsyncSync(descriptor);
   fs.closeSync(descriptor);
 }
+
+export const isSafe = (path) => !path.split("/").some((part) => /^(\.{0,2}|\.git|git~1)$/i.test(part));
 
 export class Disk {
   constructor(root) {
@@ -34,15 +36,15 @@ export class Disk {
   place(path, bytes, mode = 0o666) {
     const scratch = this.scratchPath();
     fs.writeFileSync(scratch, bytes, { flush: true, mode });
-    fs.mkdirSync(dirname(path), { recursive: true });
+    const made = fs.mkdirSync(dirname(path), { recursive: true });
     fs.renameSync(scratch, path);
-    flushFolder(dirname(path));
+    for (let name = path; name.length >= (made ?? path).length; name = dirname(name)) flushFolder(dirname(name));
   }
 
   /** "file", "folder", "absent" or "forbidden". */
   kind(path) {
     const parts = path.split("/");
-    if (parts.some((part) => /^(\.{0,2}|\.git|git~1)$/i.test(part))) return "forbidden";
+    if (!isSafe(path)) return "forbidden";
     let stat;
     for (let depth = 1; depth <= parts.length; depth++) {
       if (stat?.isFile()) return "forbidden";
@@ -76,5 +78,15 @@ export class Disk {
     if (this.kind(path) !== "file") return;
     fs.rmSync(join(this.root, path));
     flushFolder(dirname(join(this.root, path)));
+    // An empty folder would stand in the way of a file that takes its name.
+    for (let folder = dirname(path); folder !== "." && !idOf(path) && !this.names(folder).length; folder = dirname(folder)) {
+      fs.rmdirSync(join(this.root, folder));
+    }
+  }
+
+  setRunnable(path, runnable) {
+    if (this.kind(path) !== "file") return;
+    const { mode } = fs.statSync(join(this.root, path));
+    if (Boolean(mode & 0o100) !== runnable) fs.chmodSync(join(this.root, path), runnable ? mode | 0o100 : mode & 0o666);
   }
 }

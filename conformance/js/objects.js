@@ -8,6 +8,9 @@ import { Version } from "./version.js";
 
 export const isFile = (entry) => Boolean(entry?.mode.startsWith("100"));
 
+/** The revision that a tree gives a file on disk. A link is never checked out, and has none. */
+export const revisionAt = (tree, path) => (isFile(tree.get(path)) ? tree.get(path).id : null);
+
 /** A tree here is a Map from each full path to `{ mode, id }`. */
 export function changedPaths(a, b) {
   const differs = (path) => a.get(path)?.id !== b.get(path)?.id || a.get(path).mode !== b.get(path).mode;

@@ -2,14 +2,14 @@
 import fs from "node:fs";
 import { dirname, join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import { flushFolder, readIfThere } from "./disk.js";
+import { flushFolder, isSafe, readIfThere } from "./disk.js";
 import { Refusal } from "./errors.js";
 import { PATIENCE_MS } from "./lock.js";
 import { mergeMemory } from "./merge.js";
-import { changedPaths, isFile } from "./objects.js";
+import { changedPaths, revisionAt } from "./objects.js";
 import { recordFiles } from "./records.js";
 import { blocked, noteStale, staleBases, unitOf } from "./stale.js";
-import { pathsOf, Version } from "./version.js";
+import { idOf, Version } from "./version.js";
 
 export const intentPath = (vault) => join(vault.disk.shared, "intent");
 const indexLock = (vault) => join(vault.disk.gitDir, "index.lock");
@@ -37,36 +37,54 @@ async function swap(vault, intent) {
   flushFolder(dirname(ref));
 }
 
-async function mergeSaved(vault, file, saved, tree) {
-  const { disk, objects } = vault;
-  if (saved.id && saved.problem) return false;
-  const old = file.old && (await objects.find(file.old));
-  const base = old ? new Version(file.path, old.bytes) : undefined;
-  const current = await objects.version(tree, saved.id ? pathsOf(saved.id).find((path) => tree.has(path)) : file.path);
-  const merge = saved.id ? mergeMemory(base, current, saved) : { result: current, aside: saved, disputed: ["file"] };
+/** LOCK-8. `files` are the paths of one memory, or one other file, that are to change. */
+async function mergeSaved({ disk, objects }, files, tree) {
+  const saved = files.map((file) => disk.read(file.path)).find((found, k) => found && found.revision !== files[k].new);
+  const was = files.find((file) => file.old);
+  const old = was && (await objects.find(was.old));
+  const base = old ? new Version(was.path, old.bytes) : undefined;
+  const current = await objects.version(tree, files.find((file) => file.new)?.path);
+  const byPath = { result: current, aside: saved, disputed: saved ? ["file"] : [] };
+  const merge = idOf(files[0].path) ? mergeMemory(base, current, saved) : byPath;
   for (const { path, bytes } of recordFiles(merge, base, null)) disk.write(path, bytes);
   if (merge.result) disk.write(merge.result.path, merge.result.bytes);
-  if (merge.result?.path !== file.path) disk.remove(file.path);
-  return true;
+  for (const { path } of files) if (path !== merge.result?.path) disk.remove(path);
+}
+
+async function wasSaved(vault, file) {
+  const found = vault.disk.read(file.path)?.revision ?? null;
+  if (found === file.old || found === file.new) return false;
+  // Nobody removed a file that a sparse checkout leaves out.
+  return Boolean(found) || !(await vault.git(["--literal-pathspecs", "ls-files", "-t", "--", file.path])).startsWith("S");
+}
+
+/** Gives the files that stay as they are. */
+async function replace(vault, files, tree) {
+  const { disk, objects } = vault;
+  const contents = await Promise.all(files.map((file) => file.new && objects.bytes(file.new)));
+  const left = blocked(disk, files);
+  if (left.length) return left;
+  if ((await Promise.all(files.map((file) => wasSaved(vault, file)))).includes(true)) {
+    await mergeSaved(vault, files, tree);
+    return [];
+  }
+  // Additions go first, so that a reader never finds a moving memory in neither place.
+  files.forEach((file, k) => file.new && disk.read(file.path)?.revision !== file.new && disk.write(file.path, contents[k]));
+  files.forEach((file) => file.new || disk.remove(file.path));
+  return [];
 }
 
 async function checkOut(vault, files, tree) {
-  const { disk, objects } = vault;
-  const savedMeanwhile = [];
-  const left = blocked(disk, files);
-  // Additions go first, so that a reader never finds a moving memory in neither place.
-  for (const file of [...files].sort((a, b) => !a.new - !b.new)) {
-    const entry = tree.get(file.path);
-    const bytes = isFile(entry) && (await objects.bytes(entry.id));
-    const found = disk.read(file.path);
-    if (found?.revision === file.new || left.includes(file)) continue;
-    if (found && found.revision !== file.old) savedMeanwhile.push([file, found]);
-    else if (bytes) disk.write(file.path, bytes, entry.mode === "100755" ? 0o777 : 0o666);
-    else disk.remove(file.path);
+  const { disk } = vault;
+  const units = new Map();
+  // Removals go first, as a file may be making way for a folder.
+  for (const file of files.filter((one) => one.old !== one.new && isSafe(one.path)).sort((a, b) => !b.new - !a.new)) {
+    const [unit] = unitOf(file.path);
+    units.set(unit, [...(units.get(unit) ?? []), file]);
   }
-  for (const [file, found] of savedMeanwhile) {
-    if (!(await mergeSaved(vault, file, found, tree)) && file.old !== file.new) left.push(file);
-  }
+  const left = [];
+  for (const unit of units.values()) left.push(...(await replace(vault, unit, tree)));
+  for (const { path } of files.filter((file) => file.new)) disk.setRunnable(path, tree.get(path).mode === "100755");
   noteStale(disk, files, left);
 
   const [index, copy] = [join(disk.gitDir, "index"), disk.scratchPath()];
@@ -93,8 +111,8 @@ export async function publish(vault, old, commit, onDisk, mended = []) {
   const paths = new Set([...changedPaths(before, after), ...changedPaths(onDisk, after), ...mended]);
   const bases = staleBases(vault.disk);
   for (const path of [...paths].flatMap(unitOf)) if (bases.has(path)) paths.add(path);
-  const revision = (tree, path) => tree.get(path)?.id ?? null;
-  const files = [...paths].map((path) => ({ path, old: bases.has(path) ? bases.get(path) : revision(onDisk, path), new: revision(after, path) }));
+  await vault.expectUnconverted([...paths], after);
+  const files = [...paths].map((path) => ({ path, old: bases.has(path) ? bases.get(path) : revisionAt(onDisk, path), new: revisionAt(after, path) }));
   const intent = { herdbook_intent: 1, ref: vault.branch, old, new: commit, files };
   vault.disk.place(intentPath(vault), JSON.stringify(intent));
   try {
@@ -128,7 +146,7 @@ export async function recover(vault) {
         await createLock(indexLock(vault), (path) => fs.linkSync(intentPath(vault), path));
       }
       const tree = await vault.objects.tree(tip);
-      await checkOut(vault, intent.files.filter((file) => (tree.get(file.path)?.id ?? null) === file.new), tree);
+      await checkOut(vault, intent.files.filter((file) => revisionAt(tree, file.path) === file.new), tree);
     }
   }
   release(vault);

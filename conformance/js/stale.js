@@ -1,7 +1,8 @@
 // The files that could not take a commit's change, each with the revision it is based on (STALE-1).
 import fs from "node:fs";
 import { join } from "node:path";
-import { readIfThere } from "./disk.js";
+import { isSafe, readIfThere } from "./disk.js";
+import { revisionAt } from "./objects.js";
 import { idOf, pathsOf } from "./version.js";
 
 const places = (disk) => [join(disk.shared, "behind"), join(disk.gitDir, "herdbook-behind")];
@@ -21,15 +22,17 @@ export function staleBases(disk) {
   return new Map();
 }
 
-/** The files of an intent that have to stay as they are: their memory has an unreadable edit. */
+/** The files of an intent that have to stay as they are: one of their memory's is unreadable, or cannot be replaced. */
 export function blocked(disk, files) {
-  const moving = files.filter((file) => file.old !== file.new);
-  const unreadable = moving.filter((file) => {
-    const found = idOf(file.path) && disk.read(file.path);
-    return found && ![file.old, file.new].includes(found.revision) && found.problem;
+  const moving = files.filter((file) => file.old !== file.new && isSafe(file.path));
+  const stuck = moving.filter((file) => {
+    const found = disk.read(file.path);
+    if (found) return found.id && ![file.old, file.new].includes(found.revision) && found.problem;
+    const kind = disk.kind(file.path);
+    return file.new ? kind !== "absent" : kind === "forbidden" && idOf(file.path);
   });
-  const ids = new Set(unreadable.map((file) => idOf(file.path)));
-  return moving.filter((file) => ids.has(idOf(file.path)));
+  const paths = new Set(stuck.flatMap((file) => unitOf(file.path)));
+  return moving.filter((file) => paths.has(file.path));
 }
 
 /** After a publish of `files`, those that were `left` are stale and the rest are not. */
@@ -46,7 +49,7 @@ export function noteStale(disk, files, left) {
 
 /** The stale paths that can be merged now (STALE-3). */
 export function mended(disk, tree) {
-  const files = [...staleBases(disk)].map(([path, old]) => ({ path, old, new: tree.get(path)?.id ?? null }));
+  const files = [...staleBases(disk)].map(([path, old]) => ({ path, old, new: revisionAt(tree, path) }));
   const left = blocked(disk, files);
   return files.filter((file) => !left.includes(file)).map((file) => file.path);
 }

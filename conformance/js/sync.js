@@ -24,7 +24,7 @@ export async function commitHandEdits(vault, tip) {
   const paths = listed.filter((path) => tree.has(path) || idOf(path) || LAYOUT.test(path));
   const present = new Set(paths.map((path) => disk.read(path)?.revision));
   const moved = (path) => present.has(tree.get(path).id) || (idOf(path) && vault.current(idOf(path)));
-  const gone = paths.filter((path) => tree.has(path) && !disk.read(path) && !moved(path));
+  const gone = paths.filter((path) => tree.has(path) && ["absent", "folder"].includes(disk.kind(path)) && !moved(path));
   if (gone.length > 20) {
     throw new Refusal("needs_human", `${gone.length} files have disappeared. Restore them, or commit that with git.`);
   }

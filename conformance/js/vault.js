@@ -1,14 +1,14 @@
 // One clone: its memories as the disk has them, its lock, and committing to it.
 import fs from "node:fs";
 import { join } from "node:path";
-import { Disk, readIfThere } from "./disk.js";
+import { Disk, isSafe, readIfThere } from "./disk.js";
 import { Refusal } from "./errors.js";
 import { TYPES } from "./fields.js";
 import { git, tryGit } from "./git.js";
 import { PATIENCE_MS, withFlock } from "./lock.js";
-import { changedPaths, Objects } from "./objects.js";
+import { changedPaths, isFile, Objects } from "./objects.js";
 import { BranchMoved, intentPath, publish, recover } from "./publish.js";
-import { addsCredential } from "./secrets.js";
+import { addsCredential, expectNoCredential } from "./secrets.js";
 import { mended, staleBases, unitOf } from "./stale.js";
 import { idOf, pathsOf } from "./version.js";
 
@@ -116,6 +116,18 @@ export class Vault {
     });
   }
 
+  /** This program stores a file's bytes as they are, so it refuses where git would convert them. */
+  async expectUnconverted(paths, tree) {
+    const input = paths.filter((path) => isSafe(path) && isFile(tree.get(path))).map((path) => `${path}\0`).join("");
+    const said = input && (await this.git(["check-attr", "-z", "--stdin", "filter", "ident", "working-tree-encoding", "text", "eol"], { input }));
+    for (const [, path, name, value] of said.matchAll(/(.*?)\0(.*?)\0(.*?)\0/gs)) {
+      if (value === "unspecified" || value === "unset") continue;
+      const onlyDropsCr = name === "text" || (name === "eol" && value === "lf");
+      if (onlyDropsCr && !(await this.objects.bytes(tree.get(path).id)).includes("\r\n")) continue;
+      throw new Refusal("unsupported", `Git's attribute ${name} converts ${path}. Use a program that converts as git does.`);
+    }
+  }
+
   async committer() {
     this.#person ??= this.tryGit(["-c", "user.useConfigOnly=true", "var", "GIT_COMMITTER_IDENT"]);
     return stamp((await this.#person).out.match(/^.*>/)?.[0] ?? "herdbook <herdbook@localhost>");
@@ -151,6 +163,8 @@ export class Vault {
     }
     const parent = await this.commitHandEdits(tip, pathsOf(to.id));
     const [onDisk, tree] = [await this.objects.tree(parent), await this.objects.tree(parent)];
+    // A credential that kept a hand edit out of git must not get in with this change.
+    expectNoCredential(await this.objects.version(tree, pathsOf(to.id).find((path) => tree.has(path))), to);
     for (const file of [from, ...settled.map((path) => this.disk.read(path))]) if (file) this.objects.put(onDisk, file);
     for (const path of [from?.path, ...settled]) if (path !== to.path) tree.delete(path);
     if (this.disk.kind(to.path) === "forbidden") {
@@ -165,6 +179,7 @@ export class Vault {
     const author = stamp(`${authorName(agent)} <agent@localhost>`);
     const message = `${subject}\n\n${trailers(ids)}${draft.trailers}`;
     draft.commit = this.objects.writeCommit({ tree, parents: [parent], author, committer: await this.committer(), message });
-    if (!draft.held) await publish(this, tip, draft.commit, onDisk);
+    if (draft.held) await this.expectUnconverted(changedPaths(await this.objects.tree(tip), tree), tree);
+    else await publish(this, tip, draft.commit, onDisk);
   }
 }

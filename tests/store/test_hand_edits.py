@@ -36,6 +36,18 @@ async def test_new_changed_moved_and_deleted_files_reach_other_clones(clones):
     assert git(a.path, "status", "--porcelain") == "?? memories/user/.tabs.md.swp"
 
 
+async def test_a_file_with_no_place_among_profiles_or_records_stays_private(clones):
+    a, _ = clones
+    memory = await note(a)
+    strays = [f"conflicts/{memory.id}/notes.md", "profiles/notes.md", "profiles/token.json"]
+    for path in (*strays, "profiles/shop.yaml"):
+        (a.path / path).parent.mkdir(parents=True, exist_ok=True)
+        (a.path / path).write_text("name: shop\n")
+    await a.sync()
+    status = git(a.path, "status", "--porcelain", "--untracked-files=all")
+    assert status.splitlines() == [f"?? {path}" for path in strays]
+
+
 async def test_an_unreadable_file_is_named_and_outlives_a_pull(clones):
     a, b = clones
     memory = await note(a)

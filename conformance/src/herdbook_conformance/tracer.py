@@ -11,8 +11,10 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
+from herdbook_conformance import strace_log
 from herdbook_conformance.client import Agent
 from herdbook_conformance.repo import Repo
+from herdbook_conformance.steps import Step
 from herdbook_conformance.verdicts import ServerGone, Unsupported
 
 _NAMING = "/^(rename|link|unlink)(at2?)?$"
@@ -110,3 +112,37 @@ def flushed_by(agent: Agent, trace: Path, tool: str, **arguments: Any) -> set[st
         if move and Path(move[1]).name in names:
             names.add(Path(move[2]).name)
     return names
+
+
+@contextmanager
+def tracing(vault: Repo, agent: Agent, trace: Path) -> Iterator[list[Step]]:
+    """Fills a list, as the block ends, with the steps of the server and of its children."""
+    steps: list[Step] = []
+    gits = set()
+    for pid in _processes(agent):
+        with suppress(OSError):
+            if Path(f"/proc/{pid}/comm").read_text().startswith("git"):
+                gits.add(pid)
+    with _attached(agent, "-o", str(trace), "-s", "0", "-e", f"trace={strace_log.CALLS}"):
+        yield steps
+    assert agent.process.stdout
+    reply = f"pipe:[{os.fstat(agent.process.stdout.fileno()).st_ino}]"
+    steps += strace_log.read(trace.read_text(errors="replace"), vault.path, reply, gits)
+
+
+@contextmanager
+def slowed(agent: Agent) -> Iterator[None]:
+    """Hold each rename, link and unlink back, for long enough to look at what stands."""
+    hold = ("-e", f"trace={_NAMING}", "-e", f"inject={_NAMING}:delay_enter=15000")
+    with _attached(agent, "-o", os.devnull, *hold):
+        yield
+
+
+@contextmanager
+def flushes_failing(agent: Agent, trace: Path) -> Iterator[None]:
+    """Each flush by the server or a child reports a bad disk. `trace` marks them `INJECTED`."""
+    calls = "fsync,fdatasync,syncfs"
+    with _attached(
+        agent, "-o", str(trace), "-e", f"trace={calls}", "-e", f"inject={calls}:error=EIO"
+    ):
+        yield

@@ -271,6 +271,13 @@ def _waits(path: str, cause: str) -> InvalidError:
     return InvalidError(f"{path} has yet to take a change from elsewhere: {cause}.", path=path)
 
 
+def _has_a_place(path: str) -> bool:
+    """Anything else among the profiles and the records is a person's own, until they add it."""
+    if path.startswith(layout.PROFILES):
+        return path.endswith(".yaml")
+    return records.is_part(path) or path.startswith(layout.FILE_CONFLICTS)
+
+
 class Watcher:
     """Remembers the stamps of clean files, so that a second look reads none of them."""
 
@@ -283,7 +290,7 @@ class Watcher:
         committed = trees.files(baseline.converter.objects, baseline.tree)
         stamps = dict(self._tree.scan_memories())
         for path, stamp in self._tree.scan(layout.CONFLICTS, layout.PROFILES):
-            if path.endswith((".md", ".json", ".yaml")) or path.startswith(layout.FILE_CONFLICTS):
+            if _has_a_place(path):
                 stamps[path] = stamp
         found, clean = set(), set()
         for path in {*stamps, *committed, layout.CONFIG}:
