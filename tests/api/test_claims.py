@@ -51,6 +51,21 @@ async def test_one_has_it_until_its_block_ends(clones):
     await converge(a, b)
 
 
+async def test_a_claim_in_another_names_file_is_not_written_over(clones):
+    a, _ = clones
+    await internal.claim(a, "one")
+    [file] = (a.path / "claims").glob("*.json")
+    profile = json.loads(file.read_text())["profile"]
+    (a.path / "claims/old").mkdir()
+    (a.path / "claims/old/copy.json").write_text(file.read_text().replace('"one"', '"nested"'))
+    git(a.path, "mv", str(file), claims.path_of(profile, "two"))
+    git(a.path, "add", "claims")
+    git(a.path, "commit", "-m", "Tidy")
+    result = await internal.claim(a, "two")
+    assert (result.granted, result.claim.name) == (False, "one")
+    assert await held(a) == [("one", "ada")]
+
+
 async def test_claims_on_the_same_files_are_in_each_others_way(clones, later):
     a, b = clones
     mine = (await internal.claim(a, "auth", files=["src/auth/**"], ttl=100)).claim

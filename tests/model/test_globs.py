@@ -62,6 +62,40 @@ def test_two_names_overlap_just_if_some_name_matches_both(one, other):
     assert globs.overlap(one, other) == both
 
 
+FOLDERS = st.lists(st.sampled_from(["**", "a.x", "b.x", "*"]), min_size=1, max_size=4)
+PATHS = ["/".join(p) for size in range(1, 7) for p in product(("a.x", "b.x"), repeat=size)]
+
+
+@settings(max_examples=100)
+@given(FOLDERS, FOLDERS)
+def test_two_paths_overlap_just_if_some_path_matches_both(one, other):
+    one, other = ("./" + "/".join(names) for names in (one, other))
+    both = any(globs.matches(one, path) and globs.matches(other, path) for path in PATHS)
+    assert globs.overlap(one, other) == both
+
+
+def test_what_is_too_much_work_counts_as_an_overlap():
+    choices = "{0,1}" * 5
+    ours = [f"a/*{'a' * 80}b*{choices}{at}*" for at in range(32)]
+    theirs = [f"a/{'a' * 160}{choices}{at}.x" for at in range(32)]
+    assert globs.any_overlap(ours, theirs)
+    assert globs.any_overlap(["b.py"], ["[" * 400_000])
+    assert not globs.any_overlap([], ["[" * 400_000])
+    assert not globs.matches("{" * 200_000 + "a" + "}" * 200_000, "a")
+
+
+def test_large_claims_of_a_usual_kind_are_told_apart():
+    ours = [f"packages/part{at}/src/**/*.{{ts,tsx,css}}" for at in range(32)]
+    theirs = [f"packages/part{at}/src/**/*.{{py,pyi,md}}" for at in range(32)]
+    assert not globs.any_overlap(ours, theirs)
+
+
+def test_the_limit_is_on_the_composed_form():
+    assert arguments.patterns("files", ["e\u0301" * 200]) == ["\u00e9" * 200]
+    with pytest.raises(InvalidError):
+        arguments.patterns("files", ["\u0958" * 101])
+
+
 @pytest.mark.parametrize(
     "bad",
     [

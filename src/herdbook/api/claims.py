@@ -21,6 +21,8 @@ from herdbook.system import deadline, log
 from herdbook.system.tasks import beside
 
 _LOOK_S = 5.0
+# Plain git changes a claim's file first and the branch later, and no event tells of that.
+_LOOK_AGAIN_S = 1.0
 # For whoever was cancelled, and should not be kept long by a remote that is down.
 _HURRY_S = 5.0
 _FILES = (".json", layout.FENCE.rpartition("/")[2])
@@ -51,7 +53,7 @@ async def take(
             while True:
                 left = ends - anyio.current_time()
                 if left > 0 and (free_in := await runtime.run(step.free_in)) > 0:
-                    await listener.wait(min(left, free_in))
+                    await listener.wait(min(left, free_in, _LOOK_AGAIN_S))
                 elif _is_final(result := await attempt()) or left <= 0:
                     return result
     except OfflineError as error:

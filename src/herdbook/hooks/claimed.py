@@ -31,7 +31,7 @@ def warning(folder: str, sid: str, cwd: str, edited: list[str], seen: str = "") 
         _note(record, {sha256(token.encode()).hexdigest() for token in tokens})
     if not edited or not (held := _on_files(vaults := vault_paths())):
         return ""
-    from herdbook.model.globs import matches
+    from herdbook.model.globs import MOST, matches
 
     lines = []
     for path in (os.path.realpath(os.path.join(cwd, os.path.expanduser(p))) for p in edited):
@@ -43,7 +43,7 @@ def warning(folder: str, sid: str, cwd: str, edited: list[str], seen: str = "") 
             claim
             for claim in held
             if known.isdisjoint((claim["token_sha256"], f"{claim['token_sha256']} {root}"))
-            and any(matches(glob, inside) for glob in claim["files"])
+            and any(matches(glob, inside) for glob in claim["files"][:MOST])
             and _may_be_here(claim.get("profile"), root, git_dir, vaults)
         ]
         if suspects := suspects[:_MOST_TOLD]:

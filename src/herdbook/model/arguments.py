@@ -129,7 +129,10 @@ def patterns(field: str, value: object) -> list[str]:
     if isinstance(value, str) and not value.lstrip().startswith('["'):
         value = globs.split(value[: globs.MOST * (globs.LONGEST + 2)])
     try:
-        return unique(map(globs.tidy, items(field, value, globs.MOST, globs.LONGEST, commas=False)))
+        # The limit is on the composed form, which may be shorter or longer than what was typed.
+        typed = items(field, value, globs.MOST, globs.LONGEST * 4, commas=False)
+        composed = (text(field, normalize("NFC", one), globs.LONGEST) for one in typed)
+        return unique(map(globs.tidy, composed))
     except (ValueError, TooLargeError) as error:
         cause = error.message if isinstance(error, TooLargeError) else f"`{field}`: {error}"
         raise InvalidError(cause, field=field) from None

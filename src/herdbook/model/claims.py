@@ -44,7 +44,7 @@ class Held(msgspec.Struct, frozen=True, kw_only=True):
         return left_of(self) + self.ttl * _GRACE
 
     def is_in_way_of(self, name: str, files: Iterable[str]) -> bool:
-        return name == self.name or any(globs.overlap(a, b) for a in files for b in self.files)
+        return name == self.name or globs.any_overlap(files, self.files)
 
     def is_held_with(self, token: str | None) -> bool:
         return token is not None and hashed(token) == self.token_sha256

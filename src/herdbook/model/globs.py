@@ -9,10 +9,26 @@ import re
 from fnmatch import fnmatchcase
 from functools import lru_cache
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable, Iterable
+    from typing import TypeAlias, TypeVar
+
+    _T = TypeVar("_T")
+    # What stands before, between and after the stars.
+    _Row: TypeAlias = list[list[_T]]
+    _Ranges: TypeAlias = list[tuple[int, int]]
+    # Its text if it has no wildcard, and the ways to read it.
+    _Name: TypeAlias = tuple[str | None, list[_Row[_Ranges]]]
+
 MOST = 32
 LONGEST = 200
 
 _MOST_CHOICES = 32
+# A file that a person wrote may pass `LONGEST`. Reading takes the square of the length.
+_LONGEST_READ = 1000
+# Two sides of 200 code points each, which the protocol wants told exactly, take at most 240,000.
+_MOST_STEPS = 250_000
 _ANY = "**"
 _TOKEN = re.compile(r"\[[!^]?+\]?+[^\]]*+\]|.", re.S)
 _CHOICE = re.compile(r"\{([^{}]*)\}")
@@ -72,6 +88,8 @@ def _choices(glob: str) -> list[str]:
 @lru_cache(4096)
 def _paths(glob: str) -> tuple[tuple[str, ...], ...]:
     """Each choice as a row of names and `**`."""
+    if len(glob) > _LONGEST_READ:
+        raise ValueError(f"has over {LONGEST} characters. Shorten it")
     found = []
     for choice in _choices(glob):
         names = [name for name in choice.split("/") if name not in ("", ".")]
@@ -129,43 +147,121 @@ def _fits(name: str, part: str) -> bool:
 
 def overlap(one: str, other: str) -> bool:
     """Whether some path matches both."""
-    try:
-        return any(_meet(a, b, _ANY) for a in _paths(one) for b in _paths(other))
-    except ValueError:
+    return any_overlap([one], [other])
+
+
+def any_overlap(ours: "Iterable[str]", theirs: "Iterable[str]") -> bool:
+    """Whether some path matches a glob of each. If that takes too long to tell, it may."""
+    sides = [set(ours), set(theirs)]
+    if not all(sides):
         return False
-
-
-def _meet(one: "tuple[str, ...]", other: "tuple[str, ...]", star: str) -> bool:
-    """Walk two rows side by side: of names, where `**` is the star, or of one name's tokens."""
-    alike = _names_meet if star == _ANY else _tokens_meet
-    seen, left = set(), [(0, 0)]
-    while left:
-        if (place := left.pop()) in seen:
-            continue
-        seen.add(place)
-        i, j = place
-        a, b = "".join(one[i : i + 1]), "".join(other[j : j + 1])
-        if not (a or b):
+    for lengths in ([len(glob) for glob in side] for side in sides):
+        if max(lengths) > LONGEST or sum(lengths) > MOST * LONGEST:
             return True
-        if star in (a, b):
-            # It ends here, or takes in whatever the other row has next.
-            left += [(i + 1, j)] * bool(a) + [(i, j + 1)] * bool(b)
-        elif a and b and alike(a, b):
-            left.append((i + 1, j + 1))
-    return False
-
-
-def _names_meet(one: str, other: str) -> bool:
-    if not (_WILD.search(one) and _WILD.search(other)):
-        return _fits(one, other) if _WILD.search(one) else _fits(other, one)
-    if ("*" not in one and "?" not in one and _fits(other, one)) or (
-        "*" not in other and "?" not in other and _fits(one, other)
-    ):
+    first, second = ([row for glob in sorted(side) for row in _rows(glob)] for side in sides)
+    work = _Work()
+    try:
+        return any(work.paths_meet(a, b) for a in first for b in second)
+    except _TooMuchWork:
         return True
-    return _meet(tuple(_TOKEN.findall(one)), tuple(_TOKEN.findall(other)), "*")
 
 
-def _tokens_meet(one: str, other: str) -> bool:
-    # If two sets of characters share one, they share one at or beside the end of some range.
-    near = {chr(min(ord(char) + step, 0x10FFFF)) for char in one + other for step in (-1, 0, 1)}
-    return any(_fits(one, char) and _fits(other, char) for char in near)
+def _rows(glob: str) -> "list[_Row[_Name]]":
+    """The choices that can match anything."""
+    try:
+        choices = _paths(glob)
+    except ValueError:
+        return []
+    rows = ([None if name == _ANY else _name(name) for name in names] for names in choices)
+    return [_cut(row) for row in rows if all(name is None or name[1] for name in row)]
+
+
+def _cut(items: "Iterable[_T | None]") -> "_Row[_T]":
+    """None is a star."""
+    parts: list[list[_T]] = [[]]
+    for item in items:
+        if item is not None:
+            parts[-1].append(item)
+        elif parts[-1] or len(parts) == 1:
+            parts.append([])
+    return parts
+
+
+@lru_cache(4096)
+def _name(name: str) -> "_Name":
+    tokens = [None if token == "*" else _ranges(token) for token in _TOKEN.findall(name)]
+    readings = [] if [] in tokens else [_cut(tokens)]
+    if "[" in name and "*" not in name and "?" not in name:
+        readings.append([[_ranges(char) for char in name]])
+    return None if _WILD.search(name) else name, readings
+
+
+@lru_cache(4096)
+def _ranges(token: str) -> "_Ranges":
+    """The code points that it takes, of which `/` is never one."""
+    if len(token) == 1 and token != "?":
+        return [(ord(token), ord(token))]
+    is_negated = token == "?" or token[1] in "!^"
+    members = re.findall("(.)(?:-(.))?", token[1 + is_negated : -1], re.S)
+    found = sorted((ord(low), ord(high or low)) for low, high in members if low <= (high or low))
+    return _outside([*(found if is_negated else _outside(found)), (ord("/"), ord("/"))])
+
+
+def _outside(ranges: "_Ranges") -> "_Ranges":
+    found, start = [], 0
+    for low, high in [*sorted(ranges), (0x110000, 0x110000)]:
+        if start < low:
+            found.append((start, low - 1))
+        start = max(start, high + 1)
+    return found
+
+
+def _meet(one: "_Row[_T]", other: "_Row[_T]", alike: "Callable[[_T, _T], bool]") -> bool:
+    """Whether two rows fit one text: rows of names, or of one name's characters."""
+    if len(one) == 1:
+        one, other = other, one
+    if len(one) == 1:
+        return len(one[0]) == len(other[0]) and all(map(alike, one[0], other[0]))
+    row = other[0]
+    at, end = len(one[0]), len(row) - len(one[-1])
+    if len(other) == 1 and at > end:
+        return False
+    if not (all(map(alike, one[0], row)) and all(map(alike, one[-1][::-1], other[-1][::-1]))):
+        return False
+    # With a star on each side, either takes in the other's middle.
+    for part in one[1:-1] if len(other) == 1 else ():
+        while at + len(part) <= end and not all(map(alike, part, row[at : at + len(part)])):
+            at += 1
+        if (at := at + len(part)) > end:
+            return False
+    return True
+
+
+class _TooMuchWork(Exception):
+    pass
+
+
+class _Work:
+    """It is counted in steps, so that every machine gives the same answer."""
+
+    def __init__(self) -> None:
+        self._left = _MOST_STEPS
+
+    def _spend(self, steps: int) -> None:
+        self._left -= steps
+        if self._left < 0:
+            raise _TooMuchWork
+
+    def paths_meet(self, one: "_Row[_Name]", other: "_Row[_Name]") -> bool:
+        self._spend(1)
+        return _meet(one, other, self._names_meet)
+
+    def _names_meet(self, one: "_Name", other: "_Name") -> bool:
+        self._spend(1)
+        if one[0] and other[0]:
+            return one[0] == other[0]
+        return any(_meet(a, b, self._ranges_meet) for a in one[1] for b in other[1])
+
+    def _ranges_meet(self, one: "_Ranges", other: "_Ranges") -> bool:
+        self._spend(len(one) * len(other))
+        return any(a <= d and c <= b for a, b in one for c, d in other)

@@ -9,7 +9,13 @@ from msgspec.structs import replace
 
 from herdbook.model import arguments, claims, keys, layout, times
 from herdbook.model.claims import Held
-from herdbook.model.errors import ConflictError, HerdbookError, InvalidError, UnsupportedError
+from herdbook.model.errors import (
+    BusyError,
+    ConflictError,
+    HerdbookError,
+    InvalidError,
+    UnsupportedError,
+)
 from herdbook.model.results import Claim, ClaimResult
 from herdbook.model.text import folded, one_line
 from herdbook.operations import confirmation, scopes
@@ -23,10 +29,15 @@ from herdbook.store.draft import Draft
 from herdbook.store.standalone import StandaloneStore
 from herdbook.sync import confirm
 from herdbook.sync.syncer import origin
+from herdbook.system import deadline
 
 # A holder that was only slow keeps its claim until someone wants it, but not for ever.
 _ABANDONED_S = 7 * 86400
 _LATE = "The claim expired before the remote's answer came."
+_TOO_INTRICATE = (
+    "The time ran out while `files` was compared with the other claims'. Nothing was changed. Give "
+    "fewer or simpler globs."
+)
 _ONLY_HERE = "The vault has no remote, so this claim binds only the agents on this machine."
 
 
@@ -180,7 +191,17 @@ class Take(_OnClaim):
         others = [(path, held) for path, held in found.items() if not own or path != own[0]]
         for store in self._elsewhere:
             others += [(f"{store.root}/{p}", held) for p, held in _ours(store, self._names).items()]
-        return found, own, {p: held for p, held in others if held.is_in_way_of(self.name, files)}
+        in_way = {}
+        for path, held in others:
+            if deadline.left() <= 0:
+                raise BusyError(_TOO_INTRICATE)
+            if held.is_in_way_of(self.name, files):
+                in_way[path] = held
+        # A claim counts whatever its file's name, so another may be where a new one has to go.
+        path = claims.path_of(self._profile, self.name)
+        if not own and (there := stored.held_in(self._store).get(path)):
+            in_way[path] = there
+        return found, own, in_way
 
     def apply(self, indexed: IndexedStore[Store], draft: Draft) -> ClaimResult:
         stored.check_readable(self._store)

@@ -42,7 +42,7 @@ def claims(intent: str, live: Iterable[Claim]) -> list[Claim]:
         claim
         for claim in live
         if any(are_alike(intent, text) for text in (claim.name, claim.note) if text)
-        or any(globs.matches(glob, path) for glob in claim.files for path in paths)
+        or any(globs.matches(glob, path) for glob in claim.files[: globs.MOST] for path in paths)
     ]
 
 

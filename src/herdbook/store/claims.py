@@ -39,7 +39,7 @@ def check_readable(store: StandaloneStore) -> None:
 
 
 def read(converter: Converter, tree: str | None, path: str, entry: Entry | None) -> Held | None:
-    if not (entry and entry.is_file and path.endswith(".json")):
+    if not (entry and entry.is_file and path.endswith(".json") and path.count("/") == 1):
         return None
     held = _decoded.get(entry.oid) or claims.decode(converter.to_file(tree, path, entry.oid))
     if held:
