@@ -54,9 +54,9 @@ async function take(call, tip, args) {
 }
 
 async function release(call, tip, { name, token = call.tokens.get(name) }) {
+  if (!token) throw new Refusal("invalid", "Only its holder may release a claim. Give its token.");
   const claims = await named(call, tip, name);
   if (!claims.length) return { released: false };
-  if (!token) throw new Refusal("invalid", "Only its holder may release a claim. Give its token.");
   const own = claims.filter((claim) => holds(token, claim));
   if (!own.length) throw new Refusal("conflict", "That token does not hold this claim. Leave it to its holder.");
   await commit(call, tip, `release: ${name}`, own);
@@ -77,7 +77,7 @@ async function list({ vault, project }) {
   try {
     await refresh(vault);
   } catch (error) {
-    if (error.code !== "offline" && error.code !== "auth") throw error;
+    if (!(error instanceof Refusal)) throw error;
     warnings.push(`These are the claims that this clone knows. ${error.message}`);
   }
   const claims = (await claimsNow(vault)).filter(ofProject(project)).filter(isLive);
@@ -86,7 +86,7 @@ async function list({ vault, project }) {
 
 export async function claim(call, args) {
   const { name, files, wait = 0 } = args;
-  if (!name && Object.keys(args).length) throw new Refusal("invalid", "The claim has no name. Give one, or no argument for a list.");
+  if (!name && Object.values(args).some((value) => value !== false)) throw new Refusal("invalid", "The claim has no name. Give one, or no argument for a list.");
   if (!name) return list(call);
   if (files?.length > 32) throw new Refusal("invalid", "A claim has at most 32 globs. Name their folders instead.");
   let resent = false;

@@ -6,7 +6,7 @@ import { fetchUpstream, hasOrigin, push } from "./remote.js";
 import { commitHandEdits, markSynced, replayOnto, RETRY_MS, withSyncLock } from "./sync.js";
 
 // With a wait for the vault's lock after it, a call still ends within 60 seconds.
-const NETWORK_MS = 40_000;
+const NETWORK_MS = 30_000;
 
 export const randomHex = () => randomBytes(16).toString("hex");
 

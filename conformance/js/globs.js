@@ -3,7 +3,10 @@ import { Refusal } from "./errors.js";
 
 const WILDCARD = /[*?[]/;
 const TOKEN = /\[(?:[!^]|(?![!^])).[^\]]*\]|./gsu;
-const [SLASH, DOT] = [0x2f, 0x2e];
+const SLASH = 0x2f;
+const LONGEST = 200;
+const MOST_TEXT = 26_000;
+const MOST_STEPS = 2_000_000;
 
 // A pattern is a list of steps, of which one with `run` repeats. A step of a name takes a code point
 // by its `ranges`. A step of a path takes a name by any of its `patterns`.
@@ -52,52 +55,54 @@ function patternsOf(glob) {
   return patterns.length <= 32 && patterns.every(Boolean) ? patterns : [];
 }
 
-/** A quick test, which settles most pairs: the steps before the first run, or after the last, disagree. */
-function endsDiffer(a, b, step) {
-  return [(k) => k, (k) => -1 - k].some((place) => {
-    for (let k = 0; ; k++) {
-      const [x, y] = [a.at(place(k)), b.at(place(k))];
-      if (!x || !y || x.run || y.run) return false;
-      if (!step(x, y, 0).length) return true;
-    }
-  });
-}
+class TooMuchWork extends Error {}
 
-/** Whether both patterns can end with the count at `goal`. `step` gives the counts after one item that both take. */
-function meet(a, b, goal, step) {
-  if (endsDiffer(a, b, step)) return false;
-  const reached = new Map();
-  const reach = (i, j, count) => reached.set((i * (b.length + 1) + j) * 4 + count, [i, j, count]);
-  reach(0, 0, 0);
-  for (const [i, j, count] of reached.values()) {
-    const [x, y] = [a[i], b[j]];
-    if (!x && !y && count === goal) return true;
-    if (x?.run) reach(i + 1, j, count);
-    if (y?.run) reach(i, j + 1, count);
-    if (x && y) for (const next of step(x, y, count)) reach(x.run ? i : i + 1, y.run ? j : j + 1, next);
+/** Whether both patterns can take the same items. `share` tells if two steps take one item. */
+function meet(a, b, share) {
+  const reached = new Set([0]);
+  const width = b.length + 1;
+  for (const place of reached) {
+    const [x, y] = [a[Math.floor(place / width)], b[place % width]];
+    if (!x && !y) return true;
+    if (x?.run) reached.add(place + width);
+    if (y?.run) reached.add(place + 1);
+    if (x && y && share(x, y)) reached.add(place + (x.run ? 0 : width) + (y.run ? 0 : 1));
   }
   return false;
 }
 
-/** "", "." and ".." are no names, so dots count up to 3, and any other code point is worth 3. */
-function sharedChar(x, y, dots) {
+/** If two steps share a code point, they share one at the edge of a range. */
+function sharedChar(x, y) {
   const takes = ({ negated, ranges }, code) => negated !== ranges.some(([low, high]) => low <= code && code <= high);
-  // If the two share a code point, they share one at the edge of a range.
-  const edges = [[1, 1], [DOT, SLASH], ...x.ranges, ...y.ranges].flatMap(([low, high]) => [low, high + 1]);
-  const shared = edges.filter((code) => code && code !== SLASH && code <= 0x10ffff && takes(x, code) && takes(y, code));
-  return shared.map((code) => (code === DOT ? Math.min(dots + 1, 3) : 3));
+  const edges = [[0, SLASH], ...x.ranges, ...y.ranges].flatMap(([low, high]) => [low, high + 1]);
+  return edges.some((code) => code !== SLASH && code <= 0x10ffff && takes(x, code) && takes(y, code));
 }
 
-const sharedName = (x, y) => (x.patterns.some((a) => y.patterns.some((b) => meet(a, b, 3, sharedChar))) ? [1] : []);
-
+/** What would take too long to tell counts as an overlap. */
 export function overlap(globs, others) {
+  if (!globs.length || !others.length) return false;
+  const all = [...globs, ...others];
+  if (all.some((glob) => [...glob].length > LONGEST) || all.join("").length > MOST_TEXT) return true;
+  let left = MOST_STEPS;
+  const counted = (share, cost) => (x, y) => {
+    if ((left -= cost(x, y)) < 0) throw new TooMuchWork();
+    return share(x, y);
+  };
+  const chars = counted(sharedChar, (x, y) => 1 + x.ranges.length + y.ranges.length);
+  const names = counted((x, y) => x.patterns.some((a) => y.patterns.some((b) => meet(a, b, chars))), () => 1);
   const theirs = others.flatMap(patternsOf);
-  return globs.flatMap(patternsOf).some((a) => theirs.some((b) => meet(a, b, 1, sharedName)));
+  try {
+    return globs.flatMap(patternsOf).some((a) => theirs.some((b) => meet(a, b, names)));
+  } catch (error) {
+    if (error instanceof TooMuchWork) return true;
+    throw error;
+  }
 }
 
 /** One of a call's globs, as it is stored. */
 export function checkGlob(text) {
   const glob = text.trim().normalize("NFC").replaceAll("\\", "/");
-  if ([...glob].length <= 200 && !/^([/~!]|[A-Za-z]:\/)|(?! )[\p{C}\p{Z}]/u.test(glob) && patternsOf(glob).length) return glob;
+  if (!glob) return glob;
+  if ([...glob].length <= LONGEST && !/^([/~!]|[A-Za-z]:\/)|(?! )[\p{C}\p{Z}]/u.test(glob) && patternsOf(glob).length) return glob;
   throw new Refusal("invalid", "One of files is no well-formed glob of up to 200 characters. Write it like src/**/*.js.");
 }

@@ -92,7 +92,7 @@ function hasArrived(call, id, after) {
 }
 
 export async function read(call, { id, revision, confirmed, wait, after }) {
-  if (revision && (wait !== undefined || after)) throw new Refusal("invalid", "A revision never changes. Leave out wait and after.");
+  if (revision && (wait || after)) throw new Refusal("invalid", "A revision never changes. Leave out wait and after.");
   if (confirmed) await refresh(call.vault);
   if (wait) await watch(call, Date.now() + wait * 1000, () => hasArrived(call, id, after));
   const version = revision ? await earlierVersion(call, idFor(call, id), revision) : lookUp(call, id);

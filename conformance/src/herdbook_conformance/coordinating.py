@@ -3,7 +3,8 @@
 import hashlib
 import json
 import string
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
 from typing import Any
 from unicodedata import normalize
@@ -11,6 +12,7 @@ from unicodedata import normalize
 from herdbook_conformance.client import Agent, Json
 from herdbook_conformance.host import Host, hang_up
 from herdbook_conformance.repo import Repo
+from herdbook_conformance.scenes import note, sync
 from herdbook_conformance.verdicts import expect, expect_equal
 from herdbook_conformance.world import PROJECT, Pair, World
 
@@ -66,6 +68,54 @@ def scene(world: World, files: Mapping[str, str] | None = None) -> Pair:
     """The shared clones, without the claims of earlier cases."""
     only_claims(pair := world.pair(), files or {})
     return pair
+
+
+def claims_in(repo: Repo) -> list[str]:
+    return [path for path in repo.paths() if path.startswith("claims/") and path != FENCE]
+
+
+@contextmanager
+def alone(world: World, files: Mapping[str, str | bytes]) -> Iterator[tuple[Repo, Agent]]:
+    """The shared vault with no remote, with these claims. Later cases meet none."""
+    vault, agent = world.solo()
+    vault.commit(files)
+    yield vault, agent
+    vault.commit(dict.fromkeys([*claims_in(vault), FENCE]))
+
+
+def every_change(world: World) -> tuple[Pair, list[tuple[str, Json]]]:
+    """The shared clones, and a call of each kind that is confirmed. Each makes a commit."""
+    kept, gone, fenced = (world.new_id() for _ in range(3))
+    held, free = world.word(), world.word()
+    notes = note(kept, "Text.") | note(gone, "Text.") | note(fenced, "Text.")
+    sync(pair := scene(world, notes | foreign(held)))
+    return pair, [
+        ("memory_write", NEW | {"name": world.word(), "confirmed": True}),
+        ("memory_update", {"id": kept, "append": "More.", "confirmed": True}),
+        ("memory_delete", {"id": gone, "confirmed": True}),
+        ("memory_write", NEW | {"name": world.word(), "claim": held}),
+        ("memory_update", {"id": kept, "append": "Last.", "claim": held, "confirmed": False}),
+        ("memory_delete", {"id": fenced, "claim": held}),
+        ("memory_claim", {"name": free}),
+        ("memory_claim", {"name": held, "token": held}),
+        ("memory_claim", {"name": held, "token": held, "release": True}),
+    ]
+
+
+def move_on(remote: Repo) -> None:
+    """Give upstream a commit that changes no file."""
+    commit = remote.git("commit-tree", "HEAD^{tree}", "-p", "HEAD", "-m", "Moved")
+    remote.git("update-ref", "HEAD", commit)
+
+
+@contextmanager
+def receiving(remote: Repo, script: str) -> Iterator[None]:
+    """Run a script in the remote's folder for each push, with the pushed commit in `$new`."""
+    hook = remote.path / "hooks/pre-receive"
+    hook.write_text(f"#!/bin/sh\nread old new ref\n{script}\n")
+    hook.chmod(0o755)
+    yield
+    hook.unlink()
 
 
 def shut_out(host: Host) -> None:

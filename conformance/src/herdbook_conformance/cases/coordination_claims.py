@@ -91,7 +91,7 @@ def take_renew_release(world: World) -> None:
     expect(anew["token"] != token, "two claims have one token")
 
 
-@case("claim/of-another-program", "coordination", "CLAIM-2 CLAIM-3 CLAIM-11", shared=True)
+@case("claim/of-another-program", "coordination", "CLAIM-2 CLAIM-3 CLAIM-8 CLAIM-11", shared=True)
 def of_another_program(world: World) -> None:
     def text(name: str, **keys: object) -> str:
         return foreign(name, **keys).popitem()[1]
@@ -274,58 +274,6 @@ def limits(world: World) -> None:
     expect_equal(stored(vault, "n" * 200)["files"], files, "the stored globs")
     granted(ada, "cafe\u0301", ttl=0.1, wait=0, files=[" src\\cafe\u0301.py "])
     expect_equal(stored(vault, "caf\u00e9")["files"], ["src/caf\u00e9.py"], "the stored glob")
-
-
-_OVERLAPPING = (
-    ("src", "src/api/a.py"),
-    (".github", ".github/ci.yml"),
-    ("v1.2/", "v1.2/a.py"),
-    (".", "a/b.py"),
-    ("*.py", "docs/**"),
-    ("a/**/b.py", "a/b.py"),
-    ("a/**/b.py", "a/x/y/*.py"),
-    ("a//./b.py", "a/b.py"),
-    ("a/*", "a/.env.local"),
-    ("src/a*.py", "src/*b.{js,py}"),
-    ("{a,b/{c,d}}/x.py", "b/d/?.py"),
-    ("a/[a-m].py", "a/[^a-l].py"),
-    ("a/[]x].py", "a/].py"),
-    ("app/[id].tsx", "app/????.tsx"),
-)
-_APART = (
-    ("src", "src2/a.py"),
-    ("src", "Src/a.py"),
-    ("src/*", "src/api/a.py"),
-    ("v1.2", "v1.2/a.py"),
-    ("./*.py", "docs/a.py"),
-    ("README.md", "docs/README.md"),
-    ("*.py", "*.js"),
-    ("a/?.py", "a/??.py"),
-    ("src/[a-m]*.py", "src/[!a-z]*.py"),
-)
-
-
-@case("claim/globs", "coordination", "GLOB-1 GLOB-2 CLAIM-3", shared=True)
-def globs(world: World) -> None:
-    vault, ada = world.solo()
-    left: list[str] = []
-
-    def meet(held: list[str], asked: list[str], overlap: bool) -> None:
-        name, theirs = world.word(), foreign("theirs", files=held)
-        vault.commit({**dict.fromkeys(left), **theirs})
-        left[:] = [*theirs, file_for(name)]
-        result = ada.ok("memory_claim", name=name, files=asked)
-        expect_equal(result["granted"], not overlap, f"`granted` for {asked} beside {held}")
-
-    try:
-        for pairs, overlap in ((_OVERLAPPING, True), (_APART, False)):
-            for one, other in pairs:
-                meet([one], [other], overlap)
-                meet([other], [one], overlap)
-        meet(["a{", "../**", "[a", "{**,}", "{a,*}" * 6], ["**"], False)
-        meet(["a{", "b.py"], ["a.py", "b.py"], True)
-    finally:
-        vault.commit(dict.fromkeys([*left, FENCE]))
 
 
 @case("claim/waits", "coordination", "WAIT-3 WAIT-2", shared=True)
