@@ -137,6 +137,14 @@ def drawn(seed="0", length=300):
     return plan.draw(seed, plan.seats((0, 0, 1)), length, moves, ("kill", "pause"))
 
 
+@pytest.fixture
+def stage():
+    with ExitStack() as stack:
+        world = World(Implementation("none", Path(), []))
+        stack.callback(world.close)
+        yield Stage(world, drawn(length=20), stack)
+
+
 def test_a_plan_follows_from_its_seed():
     assert drawn() == drawn() != drawn("1")
     assert sorted(step.fault for step in drawn().steps if step.fault) == ["kill", "pause"]
@@ -154,6 +162,15 @@ def test_shrinking_finds_the_steps_that_matter_though_a_race_shows_every_other_t
 
     small, broken = shrink(whole, Broken("lost change"), attempt, 60)
     assert ({step.number for step in small.steps}, broken.promise) == (needed, "lost change")
+
+
+@pytest.mark.parametrize("change", [under(1, "claim", 0), under(1, "fenced", 0, adds="1")])
+def test_a_confirmed_change_has_to_be_upstream(stage, change):
+    stage.clones[0].commit({"claims/fence": "1\n", "a": "- line1\n"})
+    with pytest.raises(Broken, match="not upstream"):
+        stage.check_confirmed(change)
+    stage.clones[0].git("push")
+    stage.check_confirmed(change)
 
 
 def force(stage):
@@ -179,12 +196,8 @@ def merge(stage):
         ("vault is not whole", lambda stage: stage.clones[1].put({".git/index.lock": ""})),
     ],
 )
-def test_harm_to_a_repository_is_named(promise, harm):
-    with ExitStack() as stack:
-        world = World(Implementation("none", Path(), []))
-        stack.callback(world.close)
-        stage = Stage(world, drawn(length=20), stack)
+def test_harm_to_a_repository_is_named(stage, promise, harm):
+    stage.check_repositories()
+    harm(stage)
+    with pytest.raises(Broken, match=promise):
         stage.check_repositories()
-        harm(stage)
-        with pytest.raises(Broken, match=promise):
-            stage.check_repositories()

@@ -28,11 +28,11 @@ needs_node = pytest.mark.skipif(not shutil.which("node"), reason="the variants n
         ("ignores-the-base", "model/one-clone", ("lost", "stale", "strict", "no single")),
         ("drops-conflict-records", "model/clones", ("lost", "contradiction", "stale")),
         ("makes-merge-commits", "sync/random-workload", ("merge commit",)),
-        ("grants-without-a-push", "model/coordination", ("fence", "two holders", "replaced")),
+        ("grants-without-a-push", "model/coordination", ("confirmed", "fence", "two holders")),
     ],
 )
 def test_a_variant_is_caught_and_shrunk(variant, case, promises, monkeypatch):
-    monkeypatch.setattr(shrinking, "SHRINKING_S", 15)
+    monkeypatch.setattr(shrinking, "SHRINKING_S", 10)
     env = tomllib.loads((SUITE / "variants.toml").read_text())["variants"][variant]["env"]
     run = runner.Run(runner.Settings(replace(load(JS), env=env)))
     run.run([one for one in all_cases() if one.name == case], lambda result: None)

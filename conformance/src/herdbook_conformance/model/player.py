@@ -65,6 +65,8 @@ class Player:
             taken = self._without_base(step) or self._from_base(step)
         if not taken:
             self._read(step)
+        if (last := self.history[-1]).place == UPSTREAM and last.outcome == "ok":
+            self._stage.check_confirmed(last)
 
     def _operation(self, step: Step, **facts: Any) -> Operation:
         place = UPSTREAM if step.move in CONFIRMED else f"clone{self.seat.clone}"

@@ -9,8 +9,9 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 
+from herdbook_conformance.coordinating import FENCE
 from herdbook_conformance.host import Host, hang_up, hosting
-from herdbook_conformance.model.history import Broken, Ending, words_in
+from herdbook_conformance.model.history import Broken, Ending, Operation, words_in
 from herdbook_conformance.model.plan import REMOTE_FAULTS, Plan
 from herdbook_conformance.verdicts import Failure
 from herdbook_conformance.world import World
@@ -99,6 +100,16 @@ class Stage:
         for host in self._hosts.values():
             host.actions.clear()
         (self.judge.path / "hooks/pre-receive").unlink(missing_ok=True)
+
+    def check_confirmed(self, op: Operation) -> None:
+        """Look at once, as a later push would make up for it."""
+        if op.move == "claim":
+            highest = (self.judge.show(FENCE) or b"").strip()
+            there = highest.isdigit() and op.fence <= int(highest)
+        else:
+            there = not op.adds or not self.judge.run("grep", "-qw", op.adds, "HEAD").returncode
+        if not there:
+            raise Broken("confirmed change is not upstream", shown=[op])
 
     def check_repositories(self) -> None:
         line = self.judge.git("rev-list", "HEAD").split()
