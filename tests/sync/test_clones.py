@@ -208,3 +208,16 @@ async def test_a_code_repository_is_not_joined(vault, tmp_path, remote):
     await vault.init(str(remote))
     assert git(remote, "ls-tree", "--name-only", "main") == ".herdbook"
     assert_whole(vault.path)
+
+
+async def test_a_file_in_a_folders_place_does_not_get_the_folders_mode(clones):
+    a, b = clones
+    for path in "plans/a.txt", "plans":
+        git(a.path, "rm", "-r", "--ignore-unmatch", "plans")
+        (a.path / path).parent.mkdir(exist_ok=True)
+        (a.path / path).write_text("Text.")
+        git(a.path, "add", path)
+        git(a.path, "commit", "-m", "Plans")
+        await converge(a, b)
+    assert not (b.path / "plans").stat().st_mode & 0o111
+    assert_whole(b.path)

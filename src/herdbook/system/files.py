@@ -191,10 +191,12 @@ def applications_folder() -> Path:
 
 
 def mode_of(path: StrPath) -> int | None:
+    """A file's permissions. Those of a folder or a link are not for a file that takes its place."""
     try:
-        return os.lstat(path).st_mode & 0o777
+        mode = os.lstat(path).st_mode
     except OSError:
         return None
+    return mode & 0o777 if stat.S_ISREG(mode) else None
 
 
 class Stage:
@@ -298,7 +300,7 @@ class Stage:
 def replace(target: Path, data: bytes, folder: Path) -> None:
     """Replace one file, durably, and keep its mode. `folder` takes the temporary copy."""
     with Stage(folder) as stage:
-        kept = None if target.is_symlink() else mode_of(target)
+        kept = mode_of(target)
         stage.place(stage.add(data, keep=kept), target)
         stage.flush_names()
 
