@@ -128,9 +128,9 @@ class Repository:
         files.flush(self.git_dir)
         files.replace(self._branch_file, os.fsencode(self.branch) + b"\n", self.scratch)
 
-    def synced(self, head: str | None) -> str | None:
+    def synced(self, head: str | None, tracking: str | None = None) -> str | None:
         """The last upstream commit that was taken in, by us or by a plain clone or pull."""
-        mark, tracked = (self._commit_at(name) for name in (SYNCED, self.tracking))
+        mark, tracked = (self._commit_at(name) for name in (SYNCED, tracking or self.tracking))
         if tracked and tracked != mark:
             pulled = self.graph.fork_point(head, tracked)
             if pulled and self.graph.contains(pulled, mark):
@@ -139,7 +139,7 @@ class Repository:
 
     def taken_in(self, head: str | None, tracking: str) -> str | None:
         """The newest commit under `head` that upstream is known to have had."""
-        known = self.graph.fork_point(head, self.synced(head))
+        known = self.graph.fork_point(head, self.synced(head, tracking))
         # After a person's `git pull` and a `git fetch` of a rewrite, only the reflog tells.
         for move in self.refs.logged(tracking):
             with suppress(DamagedError):  # `git gc` has dropped it, so it is not under `head`.

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from herdbook import open_vault
 from herdbook.model.errors import DivergedError, RejectedError
 from support import assert_whole, body_of, cli_json, converge, git, hook, note, run_cli
 
@@ -168,3 +169,15 @@ async def test_the_flags(clones, remote):
     assert (await a.list()).total == 0
     assert cli_json("sync", "--vault", b.path, "--keep-local")["pushed"] == 1
     assert MARKER in everything_in(remote)
+
+
+async def test_a_plain_clone_on_a_branch_of_another_name_sees_a_rewrite(clones, remote, tmp_path):
+    await note(clones[0], BODY)
+    await clones[0].sync()
+    git(tmp_path, "clone", str(remote), "plain")
+    git(tmp_path / "plain", "branch", "--move", "notes")
+    git(remote, "update-ref", "refs/heads/main", "main~")
+    async with open_vault(tmp_path / "plain", author="cy", sync=False) as plain:
+        with pytest.raises(DivergedError):
+            await plain.sync()
+    assert MARKER not in everything_in(remote)
