@@ -1,8 +1,8 @@
 // Live credentials (SAFE-1).
 import { Refusal } from "./errors.js";
 
-const CREDENTIAL = /gh[pousr]_[A-Za-z0-9]{36}|AKIA[A-Z0-9]{16}|-----BEGIN [A-Z ]*PRIVATE KEY-----(?:\s|\\n)*[A-Za-z0-9+/]{20,}/g;
-const PLACEHOLDER = /EXAMPLE|(\w)\1{11}/;
+const CREDENTIAL = /gh[pousr]_[A-Za-z0-9]{36}|AKIA[A-Z0-9]{16}|-----BEGIN [A-Z ]*PRIVATE KEY-----(?:(?!-----)[^]){0,200}?[A-Za-z0-9+/]{40,}/g;
+const PLACEHOLDER = /EXAMPLE|(\w)\1{15}$/;
 
 /** Whether a version has a credential that the one before it did not. */
 export function addsCredential(before, after) {

@@ -3,6 +3,7 @@ import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { Refusal } from "./errors.js";
 import { withFlock } from "./lock.js";
+import { isFile } from "./objects.js";
 import { publish } from "./publish.js";
 import { allRecords } from "./records.js";
 import { fetchUpstream, hasOrigin, push } from "./remote.js";
@@ -24,7 +25,7 @@ export async function commitHandEdits(vault, tip) {
   const paths = listed.filter((path) => tree.has(path) || idOf(path) || LAYOUT.test(path));
   const present = new Set(paths.map((path) => disk.read(path)?.revision));
   const moved = (path) => present.has(tree.get(path).id) || (idOf(path) && vault.current(idOf(path)));
-  const gone = paths.filter((path) => tree.has(path) && ["absent", "folder"].includes(disk.kind(path)) && !moved(path));
+  const gone = paths.filter((path) => isFile(tree.get(path)) && ["absent", "folder"].includes(disk.kind(path)) && !moved(path));
   if (gone.length > 20) {
     throw new Refusal("needs_human", `${gone.length} files have disappeared. Restore them, or commit that with git.`);
   }
