@@ -1,6 +1,8 @@
 """The suite's own git host: smart HTTP on loopback, which can act at each moment of a sync."""
 
+import base64
 import gzip
+import socket
 import subprocess
 import threading
 from collections.abc import Callable, Iterator
@@ -22,11 +24,29 @@ class HangUp(Exception):
     """Raised by an action, to drop the connection without an answer."""
 
 
+class Refusal(Exception):
+    """Raised by an action, to answer with an HTTP status of its own."""
+
+    def __init__(self, status: int, location: str | None = None) -> None:
+        self.status = status
+        self.headers = {"Location": location} if location else {}
+        if status == 401:
+            self.headers["WWW-Authenticate"] = 'Basic realm="vault"'
+
+
 @dataclass
 class Host:
-    """In `trouble`, it refuses everyone's credentials, or hangs up on everyone."""
+    """In `trouble`, it refuses everyone's credentials, or hangs up on everyone.
 
+    With a `token`, it serves only those who give it. `always` acts at every moment. `heard` has
+    the address and the headers of each request, with any password decoded.
+    """
+
+    url: str = ""
     trouble: Trouble | None = None
+    token: str | None = None
+    always: Callable[[Moment], object] | None = None
+    heard: list[str] = field(default_factory=list)
     pushes: int = 0
     actions: list[tuple[Moment, Callable[[], object]]] = field(default_factory=list)
     errors: list[Exception] = field(default_factory=list)
@@ -36,13 +56,24 @@ class Host:
         self.actions.append((moment, action))
 
     def reach(self, moment: Moment) -> None:
-        if self.actions and self.actions[0][0] == moment:
-            try:
+        try:
+            if always := self.always:
+                always(moment)
+            if self.actions and self.actions[0][0] == moment:
                 self.actions.pop(0)[1]()
-            except HangUp:
-                raise
-            except Exception as error:
-                self.errors.append(error)
+        except (HangUp, Refusal):
+            raise
+        except Exception as error:
+            self.errors.append(error)
+
+    def admit(self, request: str, authorization: str) -> None:
+        with suppress(ValueError):
+            request += base64.b64decode(authorization.removeprefix("Basic ")).decode()
+        self.heard.append(request)
+        if self.trouble == "offline":
+            raise HangUp
+        if self.trouble or (self.token and self.token not in request):
+            raise Refusal(401)
 
 
 def hang_up() -> None:
@@ -67,13 +98,16 @@ class _Handler(BaseHTTPRequestHandler):
 
     def _serve(self, body: bytes | None) -> None:
         with suppress(HangUp, ConnectionError):
-            if self.host.trouble == "offline":
-                return
-            kind, answer = ("text/plain", b"") if self.host.trouble else self._answer(body)
-            self.send_response(401 if self.host.trouble else 200)
-            if self.host.trouble:
-                self.send_header("WWW-Authenticate", 'Basic realm="vault"')
-            self.send_header("Content-Type", kind)
+            try:
+                request = f"{self.path}\n{self.headers}"
+                self.host.admit(request, self.headers.get("Authorization", ""))
+                kind, answer = self._answer(body)
+                status, headers = 200, {"Content-Type": kind}
+            except Refusal as refusal:
+                status, headers, answer = refusal.status, refusal.headers, b""
+            self.send_response(status)
+            for name, value in headers.items():
+                self.send_header(name, value)
             self.send_header("Content-Length", str(len(answer)))
             self.end_headers()
             self.wfile.write(answer)
@@ -108,20 +142,45 @@ class _Handler(BaseHTTPRequestHandler):
 
 
 @contextmanager
-def hosting(world: World, remote: Repo, clone: Repo) -> Iterator[Host]:
-    """Let one clone reach `remote` through a host. Others go on using its path."""
+def serving(world: World, remote: Repo) -> Iterator[Host]:
+    """A host that has `remote` at its `url`."""
     host = Host()
     handler = type("Handler", (_Handler,), {"host": host, "remote": remote, "env": world.env})
     with ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
         threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
-        clone.git("config", "http.proxy", "")
-        clone.git("remote", "set-url", "origin", f"http://127.0.0.1:{server.server_port}/vault.git")
+        host.url = f"http://127.0.0.1:{server.server_port}/vault.git"
         try:
             yield host
         finally:
             server.shutdown()
-            clone.git("remote", "set-url", "origin", remote.path)
     if host.errors:
         raise host.errors[0]
     if host.actions:
         raise Inconclusive(f"the sync never came to the moment {host.actions[0][0]}")
+
+
+@contextmanager
+def aimed(clone: Repo, address: str) -> Iterator[None]:
+    """Give `origin` another address for a while."""
+    before = clone.git("config", "remote.origin.url")
+    clone.git("config", "http.proxy", "")
+    clone.git("remote", "set-url", "origin", address)
+    try:
+        yield
+    finally:
+        clone.git("remote", "set-url", "origin", before)
+
+
+@contextmanager
+def hosting(world: World, remote: Repo, clone: Repo) -> Iterator[Host]:
+    """Let one clone reach `remote` through a host. Others go on using its path."""
+    with serving(world, remote) as host, aimed(clone, host.url):
+        yield host
+
+
+@contextmanager
+def closed_port() -> Iterator[int]:
+    """A port on loopback that nobody listens on, and nobody else can take."""
+    with socket.socket() as reserved:
+        reserved.bind(("127.0.0.1", 0))
+        yield reserved.getsockname()[1]
