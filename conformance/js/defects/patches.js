@@ -101,9 +101,9 @@ export const PATCHES = {
     "if (!known.includes(name)) continue; if (false) throw",
   ],
   "stores-credentials": [
-    "writing.js",
-    "expectNoCredential(change.from, change.to);",
-    "",
+    "secrets.js",
+    "if (addsCredential(before, after))",
+    "if (false)",
   ],
   "accepts-a-rewrite": [
     "sync.js",
