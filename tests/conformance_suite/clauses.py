@@ -17,8 +17,8 @@ _FENCE = re.compile(r"^ *```\w*\n.*?^ *```$", re.M | re.S)
 _TABLE_HEAD = re.compile(r"^\|.*\n\|---.*$", re.M)
 _BLOCK = re.compile(r"\n\n|\n *\d+\. |\n- |\n(?=\|)")
 _CODE = re.compile(r"(`+).*?\1")
-_SENTENCE = re.compile(r"(?<=\.) ")
-_JOINT = re.compile(r"; |, (?=(?:and|or|but|unless|except|otherwise|also|even)\b)")
+_SENTENCE = re.compile(r"(?<=\.) |; ")
+_JOINT = re.compile(r", (?=(?:and|or|but|unless|except|otherwise|also|even)\b)")
 
 
 def rules(protocol):
@@ -35,7 +35,7 @@ def _cut(text, pattern):
 
 
 def clauses(text):
-    """A table's row is one clause. A sentence is cut at its joints, and left out if it is a SHOULD."""
+    """A table's row is one clause. A sentence is cut at its joints, unless it is a SHOULD."""
     found = []
     for block in _BLOCK.split(_TABLE_HEAD.sub("", text)):
         block = " ".join(block.split())
@@ -67,6 +67,29 @@ def _entry_faults(id, entry, cases):
             yield f"names {pattern}, but no such case enforces {id}"
 
 
+def _holders(quote, own):
+    # The whole of a short clause may also be part of a longer one.
+    return {quote} if quote in own else {clause for clause in own if quote in clause}
+
+
+def resting_on_changes(protocol, earlier, mapped, cases):
+    """The names of cases that cite a rule, or stand for a clause, which `earlier` did not have."""
+    now, then = ({id: clauses(text) for id, text in rules(one)} for one in (protocol, earlier))
+    names, found, named = [case.name for case in cases], set(), set()
+    for id, table in mapped.items():
+        for quote, entry in table.items():
+            patterns = entry if isinstance(entry, list) else ()
+            own = {name for pattern in patterns for name in fnmatch.filter(names, pattern)}
+            named |= own
+            if not _holders(quote, now[id]) <= set(then.get(id, ())):
+                found |= own
+    for case in cases:
+        is_same = all(now[id] == then.get(id) for id in case.rules)
+        if not (is_same or (case.name in named and then.keys() >= set(case.rules))):
+            found.add(case.name)
+    return found
+
+
 def faults(protocol, mapped, cases):
     musts = {id: clauses(text) for id, text in rules(protocol) if "MUST" in text}
     for id in mapped.keys() - musts.keys():
@@ -74,8 +97,7 @@ def faults(protocol, mapped, cases):
     for id, own in musts.items():
         bare = dict.fromkeys(own)
         for quote, entry in mapped.get(id, {}).items():
-            # The whole of a short clause may also be part of a longer one.
-            holders = {quote} if quote in own else {clause for clause in own if quote in clause}
+            holders = _holders(quote, own)
             if len(holders) != 1:
                 yield f"{id}: {quote!r} is in {len(holders)} clauses, and has to be in one"
                 continue

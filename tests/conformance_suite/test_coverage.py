@@ -1,7 +1,6 @@
-"""The cases, held against PROTOCOL.md, the frozen lists and the broken variants."""
+"""The cases, held against the frozen lists and the broken variants."""
 
 import json
-import re
 import shutil
 import tomllib
 from dataclasses import replace
@@ -15,34 +14,7 @@ from herdbook_conformance.runner import Run, Settings
 
 SUITE = Path(__file__).parents[2] / "conformance"
 CASES = {case.name: case for case in all_cases()}
-EXEMPTIONS = tomllib.loads((SUITE / "exemptions.toml").read_text())
 VARIANTS = tomllib.loads((SUITE / "variants.toml").read_text())["variants"]
-
-_PARTS = re.split(
-    r"^(?:- )?\*\*([A-Z]+-\d+)\*\*", (SUITE.parent / "PROTOCOL.md").read_text(), flags=re.M
-)
-RULES = {id: text.split("\n#")[0] for id, text in zip(_PARTS[1::2], _PARTS[2::2], strict=True)}
-MUSTS = {id for id, text in RULES.items() if "MUST" in text}
-# A case that only warns enforces nothing.
-ENFORCED = {rule for case in CASES.values() if not case.should for rule in case.rules}
-
-
-def test_rule_ids_are_unique():
-    assert len(RULES) == len(_PARTS[1::2]) > 0
-
-
-def test_every_must_has_a_case_or_an_exemption():
-    assert sorted(MUSTS - ENFORCED - set(EXEMPTIONS)) == []
-
-
-def test_every_case_cites_known_rules():
-    wrong = {c.name: c.rules for c in CASES.values() if not c.rules or set(c.rules) - set(RULES)}
-    assert wrong == {}
-
-
-def test_no_exemption_is_stale_or_without_a_reason():
-    assert sorted(set(EXEMPTIONS) - (MUSTS - ENFORCED)) == []
-    assert all(reason.strip() for reason in EXEMPTIONS.values())
 
 
 def test_frozen_cases_keep_their_names_and_levels():

@@ -16,10 +16,11 @@ def cases_for(candidate: Implementation, cases: list[Case]) -> list[Case]:
         cases = [case for case in cases if not case.name.startswith("approved/")]
     if candidate.protocol != 1:
         return cases
-    # A later case may rest on a later rule, so version 1.0 meets none of them.
-    released = data.released()["cases"]
+    released, since = data.released()["cases"], set(data.added_to_released())
     return [
         replace(case, rules=tuple(was["rules"].split()), should=was.get("should", False))
-        for case in cases
         if (was := released.get(case.name))
+        else case
+        for case in cases
+        if case.name in released or case.name in since
     ]

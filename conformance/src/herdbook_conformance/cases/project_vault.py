@@ -167,6 +167,16 @@ def lives(world: World) -> None:
     expect_equal(vault.path_of(ours), None, "the shared memory's file in the standalone vault")
 
 
+@case("project/share-is-for-this-project", "receipts", "PROJECT-3", shared=True)
+def share_elsewhere(world: World) -> None:
+    code, vault, ada = scene(world)
+    before = files_in(code.path), vault.head()
+    for profile in "global", "acme/web":
+        memory = {"name": world.word(), "type": "project", "body": "Text.", "profile": profile}
+        ada.refused("invalid", "memory_write", share=True, **memory)
+    expect_equal((files_in(code.path), vault.head()), before, "the vaults after the refusals")
+
+
 @case("project/where-a-write-goes", "receipts", "PROJECT-3", shared=True)
 def routes(world: World) -> None:
     code, vault, ada = scene(world)

@@ -119,7 +119,7 @@ def grep_scope(world: World) -> None:
     expect_checks(world, code, ada, {f"grep:{text}": one for text, one in wanted.items()})
 
 
-@case("receipt/grep-is-re2", "receipts", "RECEIPT-3", shared=True)
+@case("receipt/grep-is-re2", "receipts", "RECEIPT-3 RECEIPT-1", shared=True)
 def grep_syntax(world: World) -> None:
     code, _, ada = scene(world)
     code.put({"a.txt": "first\nMAX = 42\n--force a+b\nÉCOLE\nabab\nlast"})
@@ -153,6 +153,15 @@ def grep_exceptions(world: World) -> None:
     patterns = [committed, "ignored", "ignored@run.log", "nested", "nested@a/b", "excluded"]
     patterns += ["binary", "binary@a.txt", "remembered", "remembered@.memory", r"^run\.log"]
     expect_checks(world, code, ada, {f"grep:{pattern}": "fail" for pattern in patterns})
+
+
+@case("receipt/grep-at-the-edges", "receipts", "RECEIPT-3", shared=True)
+def grep_edges(world: World) -> None:
+    code, _, ada = scene(world)
+    code.put({"a.txt": "inside\n".ljust(7999) + "\0", "b.txt": "beyond\n".ljust(8000) + "\0"})
+    code.put({"c.txt": "before\n<!-- herdbook:begin -->\nunclosed\n"})
+    wanted = {"inside": "fail", "beyond": "pass", "before": "pass", "unclosed": "fail"}
+    expect_checks(world, code, ada, {f"grep:{text}": one for text, one in wanted.items()})
 
 
 @case("receipt/grep-passes-over-quotes", "receipts", "RECEIPT-3", shared=True)

@@ -40,7 +40,10 @@ def write_waits(world: World) -> None:
         expect_equal(one.base, None, "a new memory's base")
         expect(one.id in one.text and "\nText." in one.text, f"no memory's file: {one.text!r}")
         at = one.note.get("at")
-        expect(re.match(r"\d{4}-\d\d-\d\d", str(at)), f"the note's `at` is no time: {at!r}")
+        expect(
+            re.fullmatch(r"[\d-]{10}T[\d:]{8}\.\d{3}Z", str(at)),
+            f"the note's `at` is no time: {at!r}",
+        )
 
 
 @case("review/each-update-waits", "review", "REVIEW-1 REVIEW-2", shared=True)
@@ -59,6 +62,18 @@ def update_waits(world: World) -> None:
         expect_like(one.note, {"path": path, "base_path": path_of(id)}, f"{field}: the note")
         expect_equal(one.base, typed, f"{field}: the base")
         expect_equal("fresh" in one.text, "fresh" in str(given), f"{field}: the change is in it")
+
+
+@case("review/the-proposer-sees-later-changes", "review", "REVIEW-3", shared=True)
+def later_changes(world: World) -> None:
+    vault, ada, _ = scene(world)
+    changed, deleted = plant(world, vault, "a\nb"), plant(world, vault)
+    ada.ok("memory_read", id=changed)
+    propose(vault, ada, "memory_update", id=changed, body="A\nb")
+    propose(vault, ada, "memory_delete", id=deleted)
+    vault.commit({path_of(changed): vault.text_of(changed).replace("a\nb", "a\nB")})
+    expect_equal(body_for(ada, changed), "A\nB", "the body for its proposer")
+    expect_equal(body_for(ada, deleted), "Text.", "the body after a proposed delete")
 
 
 @case("review/a-delete-waits", "review", "REVIEW-1 REVIEW-2", shared=True)
@@ -149,7 +164,7 @@ def setting(world: World) -> None:
         ada.kill()
 
 
-@case("review/each-vault-has-its-setting", "review", "REVIEW-1")
+@case("review/each-vault-has-its-setting", "review", "REVIEW-1 REVIEW-2")
 def project_vault(world: World) -> None:
     if "receipts" not in world.candidate.levels:
         return  # Such a program has one vault.

@@ -69,6 +69,9 @@ def propose(
         paths = [f"proposals/{id}/{name}.{end}" for end in ("md", "base.md", "json")]
         text, base, note = map(vault.show, paths)
         expect(text and note, f"{paths[0]} or its note is not committed")
+        if tool != "memory_delete":
+            shown = result["memory"]["revision"]
+            expect(shown == revision_of(text or b""), "`memory` is not the proposed version")
         paths = [path for path in paths if base or not path.endswith(".base.md")]
         changes |= dict.fromkeys(paths, "A")
     try:

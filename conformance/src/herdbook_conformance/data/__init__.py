@@ -19,6 +19,13 @@ def released() -> dict[str, dict[str, Any]]:
     return found
 
 
+def added_to_released() -> list[str]:
+    """The later cases that ask for nothing but what the text of 1.0 required."""
+    path = resources.files(__name__) / "version-1.0-added.json"
+    names: list[str] = json.loads(path.read_bytes())
+    return names
+
+
 def as_of(protocol: float, entry: dict[str, Any]) -> Any:
     return released()["entries"].get(entry["name"], entry) if protocol == 1 else entry
 
