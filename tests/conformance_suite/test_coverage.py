@@ -1,6 +1,7 @@
 """The cases, held against the frozen lists and the broken variants."""
 
 import json
+import re
 import shutil
 import tomllib
 from dataclasses import replace
@@ -24,11 +25,11 @@ def test_frozen_cases_keep_their_names_and_levels():
     assert sorted(pairs - {(case.name, case.level) for case in CASES.values()}) == []
 
 
-def test_the_readme_lists_every_variant():
-    readme = (SUITE / "README.md").read_text()
+def test_every_patch_is_a_variant():
+    patches = (SUITE / "js/defects/patches.js").read_text()
     assert len(VARIANTS) >= 15
-    for name, variant in VARIANTS.items():
-        assert f"| `{name}` | {variant['defect']} | `{variant['case']}` |" in readme
+    assert sorted(re.findall(r'^  "(.+)": \[$', patches, re.M)) == sorted(VARIANTS)
+    assert [name for name, one in VARIANTS.items() if one["env"]["DEFECT"] != name] == []
 
 
 @pytest.mark.skipif(not shutil.which("node"), reason="the variants need Node")

@@ -135,4 +135,114 @@ export const PATCHES = {
     '.map(foldChar).join("")',
     '.join("").toLowerCase()',
   ],
+  "skips-flushing-trees": [
+    "objects.js",
+    "if (!this.#trees.has(id)) this.disk.place(path, deflateSync(whole), 0o444);",
+    'if (type === "tree") { const fs = process.getBuiltinModule("fs"), scratch = this.disk.scratchPath(); fs.writeFileSync(scratch, deflateSync(whole)); fs.mkdirSync(join(path, ".."), { recursive: true }); fs.renameSync(scratch, path); } else this.disk.place(path, deflateSync(whole), 0o444);',
+  ],
+  "skips-flushing-the-ref": [
+    "publish.js",
+    '{ flag: "wx", flush: true }',
+    '{ flag: "wx" }',
+  ],
+  "skips-flushing-the-intent": [
+    "disk.js",
+    "{ flush: true, mode }",
+    '{ flush: !path.endsWith("/intent"), mode }',
+  ],
+  "skips-flushing-the-archive": [
+    "disk.js",
+    "{ flush: true, mode }",
+    '{ flush: !path.includes("/_archive/"), mode }',
+  ],
+  "skips-flushing-a-removal": [
+    "disk.js",
+    "    flushFolder(dirname(join(this.root, path)));\n",
+    "",
+  ],
+  "removes-the-intent-first": [
+    "publish.js",
+    "function release(vault) {",
+    "function release(vault) { fs.rmSync(intentPath(vault), { force: true });",
+  ],
+  "swaps-before-locking-the-index": [
+    "publish.js",
+    "    await createLock(indexLock(vault), (path) => fs.linkSync(intentPath(vault), path));\n    await swap(vault, intent);",
+    "    await swap(vault, intent); await createLock(indexLock(vault), (path) => fs.linkSync(intentPath(vault), path));",
+  ],
+  "recovers-only-at-the-tip": [
+    "publish.js",
+    "await vault.contains(tip, intent.new)",
+    "tip === intent.new",
+  ],
+  "restores-a-removed-file": [
+    "publish.js",
+    "if (found === file.old || found === file.new) return false;",
+    "if (found === file.old || found === file.new || !found) return false;",
+  ],
+  "trusts-a-damaged-list": [
+    "stale.js",
+    "if (bases?.constructor === Object)",
+    'if (bases && typeof bases === "object")',
+  ],
+  "briefs-by-code-points": [
+    "reading.js",
+    "text.length + line.length > 1950",
+    "[...text, ...line].length > 1950",
+  ],
+  "overlooks-nulls-in-a-resend": [
+    "requests.js",
+    "Object.keys(args).sort().map",
+    "Object.keys(args).filter((name) => args[name] !== null).sort().map",
+  ],
+  "overlooks-the-base-in-a-resend": [
+    "requests.js",
+    "Object.keys(args).sort().map",
+    'Object.keys(args).filter((name) => name !== "base_revision").sort().map',
+  ],
+  "keeps-the-first-briefing": [
+    "server.js",
+    "text: briefing(call) }",
+    "text: (connection.brief ??= briefing(call)) }",
+  ],
+  "expires-by-its-start": [
+    "reading.js",
+    "!(expires_at && expires_at < Date.now())",
+    "!(expires_at && expires_at < performance.timeOrigin)",
+  ],
+  "keeps-few-bases": [
+    "seen.js",
+    "    if (how) this.#latest",
+    "    if (this.#bases.size > 256) this.#bases.delete(this.#bases.keys().next().value);\n    if (how) this.#latest",
+  ],
+  "reads-only-recent-history": [
+    "reading.js",
+    '"--no-show-signature", format]',
+    '"--no-show-signature", "--max-count=100", format]',
+  ],
+  "replays-only-recent-commits": [
+    "replay.js",
+    '"--first-parent", "--reverse", tip',
+    '"--first-parent", "--max-count=50", "--reverse", tip',
+  ],
+  "normalises-to-find-a-repeat": [
+    "writing.js",
+    "sameValue(content(version), content(fresh))",
+    "JSON.stringify(content(version)).normalize() === JSON.stringify(content(fresh)).normalize()",
+  ],
+  "matches-nested-tags": [
+    "reading.js",
+    "memory.tags.includes(tag)",
+    "memory.tags.some((one) => one === tag || one.startsWith(`${tag}/`))",
+  ],
+  "quotes-a-bad-value": [
+    "arguments.js",
+    "`${name} has to be ${what}.",
+    "`${name} has to be ${what}, not ${given}.",
+  ],
+  "skips-paths-beyond-ascii": [
+    "sync.js",
+    'status.split("\\0").map((row) => row.slice(3))',
+    'status.split("\\0").map((row) => row.slice(3)).filter((path) => /^[ -~]*$/.test(path))',
+  ],
 };
