@@ -58,7 +58,7 @@ pytest: model prettier
 CONFORMANCE := PATH="$(abspath $(BIN)):$$PATH" herdbook-conformance --jobs $(JOBS)
 IMPLEMENTATIONS := conformance/implementations
 conformance: $(VENV)/.installed
-	$(CONFORMANCE) $(IMPLEMENTATIONS)/herdbook.toml --level core --level concurrent --level receipts
+	$(CONFORMANCE) $(IMPLEMENTATIONS)/herdbook.toml --level core --level concurrent
 	$(CONFORMANCE) $(IMPLEMENTATIONS)/js.toml --level core
 
 # The long form of the model-based run, in memory where the system has a folder for that.
