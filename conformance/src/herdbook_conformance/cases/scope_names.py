@@ -183,3 +183,12 @@ def every_kind_of_address(world: World) -> None:
 
     with ThreadPoolExecutor(2) as pool:
         list(pool.map(check, _ADDRESSES))
+
+
+@case("scope/address-of-a-remote-helper", "sync", "SCOPE-1")
+def address_of_a_helper(world: World) -> None:
+    """Its path has one segment, so the text does not say what its short name starts with."""
+    project = world.project("codecommit::eu-west-1://api")
+    project.git("config", "protocol.allow", "never")
+    found = write(world.start(world.vault(), cwd=project.path), world.word())["profile"]
+    expect(str(found).split("/")[-1] == "api", f"the project is {found!r}, not codecommit/api")
