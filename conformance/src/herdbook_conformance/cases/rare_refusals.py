@@ -93,6 +93,8 @@ def rivals_never_stop(world: World) -> None:
     with hosting(world, remote, clone) as host:
         host.always = overtake
         reply = ada.call("memory_update", id="m", append="two", confirmed=True)
-    _expect_error(reply, "busy", "while upstream kept moving")
+    # The program's own deadline may fall in the middle of a push.
+    code = "offline" if reply.error.get("outcome_unknown") else "busy"
+    _expect_error(reply, code, "while upstream kept moving")
     ada.ok("memory_sync")
     expect_equal(body_of(remote, "m"), "one", "upstream's body after a later sync")
