@@ -1,6 +1,8 @@
 """Changes that the remote decides. Races are staged at the moment of the push."""
 
 import shutil
+import time
+from types import SimpleNamespace
 
 import anyio
 import pytest
@@ -18,6 +20,7 @@ from herdbook import (
 )
 from herdbook.git.commits import Person
 from herdbook.model import times
+from herdbook.sync import confirm
 from herdbook.sync.remote import Remote
 from herdbook.system import deadline
 from support import assert_whole, body_of, code_repository, converge, file_of, git, hook, note
@@ -167,6 +170,30 @@ async def test_a_lost_answer_is_learnt_or_settled_by_a_retry(tmp_path, remote, m
             assert settled.memory.body == "The port is 80.\nOnce.\nTwice?"
             assert await body_of(a, memory.id) == settled.memory.body
             assert tip(a.path) == tip(remote)
+
+
+async def test_a_loser_starts_no_push_that_it_would_have_to_cut_short(clones, monkeypatch):
+    a, b = clones
+    memory = await note(a, confirmed=True)
+    push, clock = Remote.push, SimpleNamespace(now=0.0)
+
+    def slow_and_overtaken(*args, timeout, **options):
+        clock.now += min(timeout, 4)
+        if timeout < 4:
+            raise OfflineError("The remote was silent.")
+        git(b.path, "pull", "--quiet", "--ff-only")
+        git(b.path, "commit", "--quiet", "--allow-empty", "-m", "A rival")
+        git(b.path, "push", "--quiet")
+        return push(*args, timeout=timeout, **options)
+
+    monkeypatch.setattr(Remote, "push", slow_and_overtaken)
+    monkeypatch.setattr(
+        confirm, "time", SimpleNamespace(monotonic=lambda: clock.now, time=time.time)
+    )
+    monkeypatch.setattr(deadline, "left", lambda most=29: min(most, 29 - clock.now))
+    with pytest.raises(BusyError, match="Nothing was changed"):
+        await a.update(memory.id, append="Never.", confirmed=True)
+    assert clock.now >= 10
 
 
 async def test_it_follows_a_remote_whose_branch_was_renamed(clones, remote):

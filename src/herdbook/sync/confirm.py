@@ -152,6 +152,7 @@ class _Link:
         self._run = Run(store, Options(), deadline.stop_event() or threading.Event())
         self._silence = store.config().sync.timeout_s
         self._began = time.monotonic()  # This try.
+        self._push_s = 0.0  # The last push that was answered.
 
     @property
     def _branch(self) -> str:
@@ -186,7 +187,10 @@ class _Link:
                 try:
                     # Time is kept back to learn what became of a push that gets no answer.
                     silence = min(self._silence, deadline.left() / 3)
-                    if self._remote.push(commit, self._branch, onto=onto, timeout=silence):
+                    sent = time.monotonic()
+                    is_taken = self._remote.push(commit, self._branch, onto=onto, timeout=silence)
+                    self._push_s = time.monotonic() - sent
+                    if is_taken:
                         tip: str | None = commit
                         break
                 except OfflineError as error:
@@ -224,8 +228,8 @@ class _Link:
         self.probe()
 
     def _check_time(self) -> None:
-        """A push that is cut short would leave its outcome unknown."""
-        if deadline.left() < 2 * self._try_s:
+        """A push that is cut short would leave its outcome unknown. It gets a third of the time."""
+        if deadline.left() < max(2 * self._try_s, 4 * self._push_s):
             raise BusyError(
                 f"The time ran out before {redact(self._remote.url)} took the change: it is "
                 "slow, or others keep moving it. Nothing was changed. Try again."
