@@ -245,4 +245,44 @@ export const PATCHES = {
     'status.split("\\0").map((row) => row.slice(3))',
     'status.split("\\0").map((row) => row.slice(3)).filter((path) => /^[ -~]*$/.test(path))',
   ],
+  "drops-an-old-intent": [
+    "publish.js",
+    "  if (intent) {",
+    "  if (intent && Date.now() - fs.statSync(intentPath(vault)).mtimeMs < 3600000) {",
+  ],
+  "cuts-a-long-intent": [
+    "publish.js",
+    'readIfThere(intentPath(vault), "utf8") ??',
+    'readIfThere(intentPath(vault), "utf8")?.slice(0, 65536) ??',
+  ],
+  "commits-only-some-hand-edits": [
+    "sync.js",
+    "vault.commitHandEdits(tip, paths)",
+    "vault.commitHandEdits(tip, paths.slice(0, 100))",
+  ],
+  "commits-half-a-move": [
+    "vault.js",
+    "if (before.has(path)) tree.set(path, before.get(path));",
+    ";",
+  ],
+  "knows-a-credential-by-its-start": [
+    "secrets.js",
+    "bytes.includes(text)",
+    "bytes.includes(text.slice(0, 40))",
+  ],
+  "misreads-a-staged-rename": [
+    "sync.js",
+    ', "--ignored", "--no-renames"]',
+    ', "--ignored"]',
+  ],
+  "folds-to-find-a-resend": [
+    "writing.js",
+    "text === last && `\\n${body}`.endsWith(`\\n${text}`)",
+    "last && text.toLowerCase() === last.toLowerCase() && `\\n${body}`.toLowerCase().endsWith(`\\n${text}`.toLowerCase())",
+  ],
+  "checks-the-format-by-stat": [
+    "vault.js",
+    "checkFormat(CONFIGS.map((path) => this.disk.read(path)));",
+    "const key = CONFIGS.map((p) => { const s = fs.statSync(join(this.disk.root, p), {throwIfNoEntry:false}); return `${s?.size} ${s?.mtimeMs}`; }).join(); if (key !== this.okKey) checkFormat(CONFIGS.map((path) => this.disk.read(path))); this.okKey = key;",
+  ],
 };

@@ -109,6 +109,43 @@ def as_a_user_name(world: World) -> None:
     _keeps_a_token(world, "{}")
 
 
+@case("token/is-in-no-kind-of-error", "sync", "SAFE-5")
+def in_no_kind_of_error(world: World) -> None:
+    """Each failure has a message of its own, which a later write may repeat."""
+    token, remote = _made_up_token(world), world.remote()
+    clone, other, root = world.clone(remote), world.clone(remote), remote.head()
+    ada, hook = world.start(clone), remote.path / "hooks/pre-receive"
+
+    def fails(why: str) -> None:
+        replies = [ada.call("memory_write", name=world.word(), type="user", body="Mine.")]
+        replies += [ada.call("memory_sync")]
+        replies += [ada.call("memory_write", name=world.word(), type="user", body="Mine.")]
+        expect(not replies[1].ok, f"a sync succeeded {why}")
+        said = json.dumps([reply.raw for reply in replies])
+        expect(not _holds(said, token), f"the token is in a result {why}")
+
+    def not_found(moment: Moment) -> None:
+        raise Refusal(404)
+
+    with serving(world, remote) as host, aimed(clone, host.url.replace("//", f"//ada:{token}@")):
+        host.token = token
+        remember(world, ada, "Pushed.")
+        ada.ok("memory_sync")
+        hook.write_text("#!/bin/sh\necho Not here. >&2\nexit 1\n")
+        hook.chmod(0o755)
+        fails("against a hook")
+        hook.unlink()
+        host.always = not_found
+        fails("with no such repository")
+        other.git("pull", "--quiet", "--ff-only")
+        other.commit({".herdbook/config.yaml": "format: 2\n"})
+        other.git("push", "--quiet")
+        host.always = None
+        fails("with a newer upstream")
+        remote.git("update-ref", "HEAD", root)
+        fails("after a rewrite")
+
+
 @case("token/goes-to-its-own-host-only", "sync", "SAFE-5")
 def own_host_only(world: World) -> None:
     token, githubs = _made_up_token(world), _made_up_token(world)

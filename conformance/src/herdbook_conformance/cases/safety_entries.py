@@ -69,6 +69,16 @@ def forbidden_paths(world: World) -> None:
     expect_equal(found, [], "files that were checked out")
 
 
+@case("sync/dot-git-in-any-case", "sync", "SAFE-3 VAULT-7")
+def dot_git_in_any_case(world: World) -> None:
+    """Where the file system ignores case, each of these is git's own folder."""
+    remote, word = world.remote(), world.word()
+    clone, entry = world.clone(remote), (_FILE, _blob(world, remote, "Theirs."))
+    folders = ".GIT", ".Git/hooks", "notes/.giT"
+    _takes_in(world, remote, clone, {f"{folder}/{word}": entry for folder in folders})
+    expect_equal([*world.root.rglob(word)], [], "files that were checked out")
+
+
 @case("sync/links-of-every-kind-stay-in-the-tree", "sync", "SAFE-3 VAULT-7")
 def links(world: World) -> None:
     id, outside = world.new_id(), world.folder("outside") / "file"
