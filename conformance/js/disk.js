@@ -18,7 +18,7 @@ export function flushFolder(path) {
   fs.closeSync(descriptor);
 }
 
-export const isSafe = (path) => !path.split("/").some((part) => /^(\.{0,2}|\.git|git~1)$/i.test(part));
+export const isSafe = (path) => path.isWellFormed() && !path.split("/").some((part) => /^(\.{0,2}|\.git|git~1)$/i.test(part));
 
 export class Disk {
   constructor(root) {

@@ -1,10 +1,18 @@
 // Git's objects. One long-lived git reads them; writing them here saves a process for each.
+import { isUtf8 } from "node:buffer";
 import { createHash } from "node:crypto";
+import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { deflateSync } from "node:zlib";
 import { Refusal } from "./errors.js";
 import { startGit } from "./git.js";
 import { Version } from "./version.js";
+
+// A name that is not UTF-8 has half a surrogate pair for each high byte, so that it is written back as it was.
+const textOf = (bytes) =>
+  isUtf8(bytes) ? bytes.toString() : String.fromCharCode(...[...bytes].map((byte) => (byte < 0x80 ? byte : 0xdc00 + byte)));
+export const bytesOf = (text) =>
+  text.isWellFormed() ? Buffer.from(text) : Buffer.concat([...text].map((one) => Buffer.from(one, one.isWellFormed() ? "utf8" : "latin1")));
 
 export const isFile = (entry) => Boolean(entry?.mode.startsWith("100"));
 
@@ -76,7 +84,7 @@ export class Objects {
     const entries = [];
     for (let at = 0, end; at < bytes.length; at = end + 21) {
       end = bytes.indexOf(0, at);
-      const [, mode, name] = bytes.toString("utf8", at, end).match(/^(\d+) (.*)$/s);
+      const [, mode, name] = textOf(bytes.subarray(at, end)).match(/^(\d+) (.*)$/s);
       const child = bytes.toString("hex", end + 1, end + 21);
       if (mode !== "40000") entries.push([name, { mode, id: child }]);
       else for (const [path, entry] of await this.#flatten(child)) entries.push([`${name}/${path}`, entry]);
@@ -98,7 +106,8 @@ export class Objects {
     const whole = Buffer.concat([Buffer.from(`${type} ${bytes.length}\0`), bytes]);
     const id = createHash("sha1").update(whole).digest("hex");
     const path = join(this.disk.gitDir, "objects", id.slice(0, 2), id.slice(2));
-    if (!this.#trees.has(id)) this.disk.place(path, deflateSync(whole), 0o444);
+    // A tree that was read earlier may have been pruned since.
+    if (!this.#trees.has(id) || !existsSync(path)) this.disk.place(path, deflateSync(whole), 0o444);
     return id;
   }
 
@@ -112,14 +121,14 @@ export class Objects {
     const rows = [];
     for (const [path, entry] of entries) {
       const [, name, rest] = path.match(/^([^/]*)(?:\/(.*))?$/s);
-      if (rest === undefined) rows.push({ ...entry, name, order: Buffer.from(name) });
+      if (rest === undefined) rows.push({ ...entry, name, order: bytesOf(name) });
       else (folders.get(name) ?? folders.set(name, []).get(name)).push([rest, entry]);
     }
     for (const [name, inside] of folders) {
-      rows.push({ mode: "40000", id: this.#writeTree(inside), name, order: Buffer.from(`${name}/`) });
+      rows.push({ mode: "40000", id: this.#writeTree(inside), name, order: bytesOf(`${name}/`) });
     }
     rows.sort((a, b) => Buffer.compare(a.order, b.order));
-    const row = ({ mode, name, id }) => [Buffer.from(`${mode} ${name}\0`), Buffer.from(id, "hex")];
+    const row = ({ mode, name, id }) => [bytesOf(`${mode} ${name}\0`), Buffer.from(id, "hex")];
     return this.write("tree", Buffer.concat(rows.flatMap(row)));
   }
 

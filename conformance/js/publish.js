@@ -6,7 +6,7 @@ import { flushFolder, isSafe, readIfThere } from "./disk.js";
 import { Refusal } from "./errors.js";
 import { PATIENCE_MS } from "./lock.js";
 import { mergeMemory } from "./merge.js";
-import { changedPaths, revisionAt } from "./objects.js";
+import { bytesOf, changedPaths, revisionAt } from "./objects.js";
 import { recordFiles } from "./records.js";
 import { blocked, noteStale, staleBases, unitOf } from "./stale.js";
 import { idOf, Version } from "./version.js";
@@ -95,7 +95,7 @@ async function checkOut(vault, files, tree) {
     fs.utimesSync(copy, seconds, seconds);
   }
   const row = ({ path }) => `${tree.get(path)?.mode ?? 0} ${tree.get(path)?.id ?? "0".repeat(40)}\t${path}\0`;
-  const options = { input: files.map(row).join(""), env: { GIT_INDEX_FILE: copy } };
+  const options = { input: bytesOf(files.map(row).join("")), env: { GIT_INDEX_FILE: copy } };
   await vault.git(["update-index", "-z", "--index-info"], options);
   if (fs.existsSync(copy)) fs.renameSync(copy, index);
 }

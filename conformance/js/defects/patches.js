@@ -137,7 +137,7 @@ export const PATCHES = {
   ],
   "skips-flushing-trees": [
     "objects.js",
-    "if (!this.#trees.has(id)) this.disk.place(path, deflateSync(whole), 0o444);",
+    "if (!this.#trees.has(id) || !existsSync(path)) this.disk.place(path, deflateSync(whole), 0o444);",
     'if (type === "tree") { const fs = process.getBuiltinModule("fs"), scratch = this.disk.scratchPath(); fs.writeFileSync(scratch, deflateSync(whole)); fs.mkdirSync(join(path, ".."), { recursive: true }); fs.renameSync(scratch, path); } else this.disk.place(path, deflateSync(whole), 0o444);',
   ],
   "skips-flushing-the-ref": [

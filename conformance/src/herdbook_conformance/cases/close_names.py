@@ -66,6 +66,20 @@ def names_that_only_look_odd(world: World) -> None:
     sync(pair)
 
 
+@case("sync/name-that-is-not-utf-8-stays", "sync", "VERSION-3")
+def name_that_is_not_utf_8(world: World) -> None:
+    """A program that decodes a tree's names and encodes them again renames such a file."""
+    remote, path = world.remote({"caf\udce9.txt": "Kept."}), "caf\udce9.txt"
+    vault, other = world.clone(remote), world.clone(remote)
+    ada = world.start(vault)
+    other.commit(note("theirs", "Text."))
+    other.git("push", "--quiet")
+    remember(world, ada, "Mine.")
+    ada.ok("memory_sync")
+    expect_equal(remote.show(path), b"Kept.", "the file with a Latin-1 name, upstream")
+    vault.expect_whole()
+
+
 @case("sync/files-that-look-temporary-stay", "sync", "VERSION-3", shared=True)
 def files_that_look_temporary(world: World) -> None:
     """They are an editor's or a person's, and git has no copy."""

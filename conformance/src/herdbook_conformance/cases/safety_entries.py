@@ -64,7 +64,7 @@ def forbidden_paths(world: World) -> None:
     folders = "..", "notes/../..", ".git", "notes/../.git", "notes/.git", ".GIT"
     entry = _FILE, _blob(world, remote, "Theirs.")
     _takes_in(world, remote, clone, {f"{folder}/{word}": entry for folder in folders})
-    # `.GIT` is `.git` only where the file system ignores case, and then it is found as that.
+    # Version 1.0 did not ask about `.GIT`, which the next case does.
     found = [path for path in world.root.rglob(word) if path.parent.name != ".GIT"]
     expect_equal(found, [], "files that were checked out")
 
