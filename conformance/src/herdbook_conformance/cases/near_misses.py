@@ -170,3 +170,19 @@ def nearly_an_old_one(world: World) -> None:
     with for_now(vault, note(id, f"{token}a\n{old}")):
         for text in f"{token}b", f"{token}A", new:
             refuse(vault, ada, "secret_detected", "memory_update", id=id, append=text)
+
+
+@case("update/a-moment-or-a-hair-apart", "core", "TOOL-7 UPDATE-2 UPDATE-4", shared=True)
+def a_moment_or_a_hair_apart(world: World) -> None:
+    _, ada = world.solo()
+    times = [f"2999-01-01T00:00:00.00{n}Z" for n in (1, 2, 3)]
+    numbers = [0.5, 0.5000001, 0.5000002]
+    values: Json = {"expires_at": times, "importance": numbers, "confidence": numbers}
+    for field, (first, second, third) in values.items():
+        memory = write(ada, name := world.word(), **{field: first})
+        other = write(ada, name, **{field: second})
+        expect(other["id"] != memory["id"], f"the {field} {second} was taken for {first}")
+        start = {"id": memory["id"], "base_revision": memory["revision"]}
+        found = ada.ok("memory_update", **start, **{field: second})["memory"].get(field)
+        expect_equal(found, second, f"the {field} that replaced {first}")
+        ada.refused("conflict", "memory_update", **start, **{field: third})

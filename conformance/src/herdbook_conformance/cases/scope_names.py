@@ -192,3 +192,15 @@ def address_of_a_helper(world: World) -> None:
     project.git("config", "protocol.allow", "never")
     found = write(world.start(world.vault(), cwd=project.path), world.word())["profile"]
     expect(str(found).split("/")[-1] == "api", f"the project is {found!r}, not codecommit/api")
+
+
+@case("scope/a-name-is-no-pattern", "core", "SCOPE-4", shared=True)
+def a_name_is_no_pattern(world: World) -> None:
+    vault, ada = world.solo()
+    tag = world.word()
+    ends = ("a_b", "a-b", "a.b", "axb", "a%b", "a*b", "a?b", "a[x]b", "ab", "a/b", "a_b/c", "a_bc")
+    names = {world.new_id(): f"{tag}/{end}" for end in ends}
+    files = {path_of(id): file_of(tag, profile=name, tags=tag) for id, name in names.items()}
+    with for_now(vault, files):
+        for id, name in names.items():
+            _expect_scope(ada, tag, {id}, profile=name)
