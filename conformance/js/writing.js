@@ -34,6 +34,9 @@ function commit(call, tip, change) {
   if (grew(({ body }) => Buffer.byteLength(body), MAX_BODY) || grew(({ tags }) => tags.length, SCHEMAS.tags.maxItems)) {
     throw new Refusal("too_large", "The body would pass 256 KiB, or the tags 64. Split the memory.");
   }
+  // A merge can join two lists that are each within the limit.
+  const overfull = ["evidence", "supersedes"].find((key) => grew((memory) => memory[key].length, SCHEMAS[key].maxItems));
+  if (overfull) throw new Refusal("too_large", `${overfull} would pass ${SCHEMAS[overfull].maxItems} items. Remove some.`);
   const unknown = after.supersedes.find((id) => !before?.supersedes.includes(id) && !call.vault.current(id));
   if (unknown) throw notFound(`memory ${unknown} to supersede`);
   return call.vault.commit(tip, { ...change, agent: call.agent, draft: call.draft });

@@ -9,6 +9,7 @@ from herdbook_conformance.cases.core_support import (
     for_now,
     ids,
     path_of,
+    refuse,
     write,
 )
 from herdbook_conformance.cases.tool_support import expect_counted, record, revision
@@ -17,6 +18,7 @@ from herdbook_conformance.scenes import note, rival, sync
 from herdbook_conformance.verdicts import expect, expect_equal
 from herdbook_conformance.world import World
 
+_MOST = {"tags": 64, "evidence": 32, "supersedes": 64}
 _PAGES = "".join(f"Line {n} is one of the many in this long text.\n\n" for n in range(700))
 
 
@@ -92,8 +94,7 @@ def lists_merge_past_their_limits(world: World) -> None:
     pair, id = world.pair(), world.new_id()
 
     def lists(*sides: str) -> dict[str, list[str]]:
-        counts = {"tags": 64, "evidence": 32, "supersedes": 64}
-        return {key: [f"{s}{n}" for s in sides for n in range(counts[key])] for key in counts}
+        return {key: [f"{s}{n}" for s in sides for n in range(_MOST[key])] for key in _MOST}
 
     def side(mark: str) -> dict[str, str]:
         return note(id, "Text.", **{key: json.dumps(items) for key, items in lists(mark).items()})
@@ -118,3 +119,17 @@ def many_of_one_memory(world: World) -> None:
         left = {path for path in vault.paths() if path.startswith(f"conflicts/{id}/")}
         gone = {*record(id, sides[0]), *record(id, sides[-1])}
         expect_equal(records.keys() - left, gone, "the files that were removed")
+
+
+@case("limit/reached-by-merging", "core", "LIMIT-1", shared=True)
+def reached_by_merging(world: World) -> None:
+    """The given list is within its limit, and so is the current one."""
+    vault, ada = world.solo()
+    id, other = world.new_id(), world.new_id()
+    given = {"tags": "one", "evidence": "path:README.md", "supersedes": other}
+    full = {key: json.dumps([f"m{n}" for n in range(count)]) for key, count in _MOST.items()}
+    vault.commit(note(id, "Text.") | note(other, "Text."))
+    with for_now(vault, note(id, "Text.", **full)):
+        start = {"id": id, "base_revision": revision(file_of())}
+        for key, item in given.items():
+            refuse(vault, ada, "too_large invalid", "memory_update", **start, **{key: [item]})
