@@ -8,6 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import pytest
+from herdbook_conformance import data
 from herdbook_conformance.__main__ import main
 from herdbook_conformance.case import all_cases
 from herdbook_conformance.implementation import load
@@ -40,11 +41,13 @@ def released(tmp_path):
     return tmp_path / "conformance"
 
 
-def test_version_1_0_is_scored_on_the_released_lists(released):
+def test_version_1_0_is_scored_on_the_released_lists_and_those_added(released):
     lists = json.loads((released / "src/herdbook_conformance/levels-v1.json").read_text())
     candidate = replace(load(IMPLEMENTATIONS / "js.toml"), protocol=1)
     scored = scored_cases(cases_for(candidate, all_cases()), candidate.protocol)
-    assert {level: scored[level] for level in lists} == lists
+    added = set(data.added_to_released())
+    assert {level: sorted(set(scored[level]) - added) for level in lists} == lists
+    assert added <= {name for names in scored.values() for name in names}
     assert set(scored) == {*lists, "receipts"}
 
 

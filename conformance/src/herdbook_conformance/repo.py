@@ -1,6 +1,7 @@
 """Plain git: the suite's way to set a scene, and its only judge of what was stored."""
 
 import hashlib
+import os
 import subprocess
 from collections.abc import Mapping
 from pathlib import Path
@@ -77,10 +78,22 @@ class Repo:
         status = ("status", "--porcelain=v2", "--branch", "--untracked-files=all")
         return self.git("--no-optional-locks", *status)
 
+    def expect_sound_objects(self) -> None:
+        """A program may pack in the background, and fsck stumbles over files that go meanwhile."""
+        objects = self.path / ".git/objects"
+        for tries_left in reversed(range(10)):
+            before = [*os.walk(objects)]
+            try:
+                self.git("fsck", "--strict", "--no-dangling")
+                return
+            except Failure:
+                if not tries_left or before == [*os.walk(objects)]:
+                    raise
+
     def expect_whole(self) -> None:
         """Nothing about this clone needs a person's hand."""
         expect_equal(self.git("--no-optional-locks", "status", "--porcelain"), "", "git status")
-        self.git("fsck", "--strict", "--no-dangling")
+        self.expect_sound_objects()
         self.git("symbolic-ref", "HEAD")
         expect_equal(self.git("rev-list", "--merges", "HEAD"), "", "merge commits")
         markers = self.run("grep", "-l", "-E", "^(<<<<<<<|>>>>>>>)", "HEAD").stdout

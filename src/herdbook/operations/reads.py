@@ -49,9 +49,10 @@ def version_at(store: Store, current: Version, revision: str) -> Version | None:
         # A file that was typed has no id, and one that was copied may carry its original's.
         is_named = fields.value_of(document, "id") == (id,)
         if not (is_named or store.tree.has(layout.record_paths(id, revision)[0])):
-            if (path := store.place_of(id, revision)) is None:
+            path = store.place_of(id, revision)
+            if not path and ("id" in document.blocks or not store.was_shown_unnoted(revision)):
                 return None
-            if path != current.path:  # With no `type` key, the folder gives the type.
+            if path and path != current.path:  # With no `type` key, the folder gives the type.
                 memory = fields.load(Version(path, data))[1]
     except InvalidError:
         return None

@@ -296,6 +296,10 @@ class Store(ABC):
         """Where a memory had a version that does not name it; None if it never had."""
         return self.lineage.known(id).get(revision)
 
+    def was_shown_unnoted(self, revision: str) -> bool:
+        """The first release kept what it showed, but not as which memory."""
+        return (self.state / "shown" / revision).exists() and not self.lineage.has(revision)
+
     def keep(self, version: Version) -> None:
         """Keep a version that is about to be shown, so that it can serve as a base."""
         self.lineage.note([version])

@@ -35,7 +35,7 @@ def _versions_in(touch: log.Touch) -> Iterator[Version]:
 
 
 class Lineage:
-    """If a note is lost, history is searched again, and what only was shown is no base."""
+    """If a note is lost, history is searched again."""
 
     def __init__(self, folder: Path, inside: Path) -> None:
         self._folder = folder
@@ -49,6 +49,12 @@ class Lineage:
         rows = (line.partition(" ") for line in (data or b"").decode(errors="replace").split("\n"))
         places = {_SEARCHED, *layout.paths_of(id)}
         return {name: path for name, _, path in rows if path in places}
+
+    def has(self, revision: str) -> bool:
+        """Whether it is known as a version of any memory."""
+        with suppress(OSError):
+            return any(revision in self.known(note.name) for note in self._folder.iterdir())
+        return False
 
     def _add(self, id: str, rows: dict[str, str]) -> None:
         with suppress(OSError):

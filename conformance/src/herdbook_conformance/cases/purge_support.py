@@ -71,7 +71,7 @@ def follow(world: World, scene: Scene, old: History, new: History, *words: str) 
     expect_equal(remote.git("rev-list", f"HEAD..{tip}"), "", "commits dropped upstream")
     expect_equal(remote.git("rev-list", "--merges", f"{tip}..HEAD"), "", "new merge commits")
     expect_equal(clone.git("rev-parse", "refs/herdbook/synced"), remote.head(), "the synced ref")
-    clone.git("fsck", "--strict", "--no-dangling")
+    clone.expect_sound_objects()
     for word in words:
         expect_equal(traces(remote, word), [], f"where upstream has {word} again")
         expect_equal(traces(clone, word), [], f"where the clone still has {word}")

@@ -27,7 +27,7 @@ def before_the_first_commit(world: World) -> None:
     clone = world.clone(remote)
     ada = world.start(clone)
     ada.ok("memory_sync")
-    clone.git("fsck", "--strict", "--no-dangling")
+    clone.expect_sound_objects()
     id = remember(world, ada, "The first.")
     ada.ok("memory_sync")
     expect_equal(body_of(remote, id), "The first.", "upstream's body")
