@@ -150,6 +150,6 @@ def test_planted_repeats_are_found_with_few_comparisons(monkeypatch):
     texts += [[*text[2:], *chance.sample(words, 2)] for text in texts[:100]]
     compared, likeness = [], duplicates.likeness
     monkeypatch.setattr(duplicates, "likeness", lambda *two: compared.append(1) or likeness(*two))
-    found = [pair[:2] for pair in duplicates.repeats([frozenset(text) for text in texts])]
+    found = [pair[:2] for pair in duplicates.repeats([tuple(sorted({*text})) for text in texts])]
     assert found == [(2000 + n, n) for n in range(100)]
     assert len(compared) < 10 * len(texts)

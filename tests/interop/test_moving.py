@@ -78,7 +78,7 @@ def test_a_second_run_adds_nothing_after_edits_forgetting_and_resaving(tmp_path)
 def test_an_import_that_was_overtaken_overwrites_nothing(tmp_path, home):
     vault = OpenVaults(home / ".herdbook/vault")
     request = Request(Caller.at(vault, None, None), save(tmp_path, {"a.md": "One."}))
-    plan = importer.prepare("markdown", request, iter, threading.Event())
+    plan = importer.prepare("markdown", request, threading.Event())
     run("update", bring("markdown", tmp_path)["imported"][0]["id"], "--body", "Two.")
     assert importer.commit(plan, plan.request.caller).imported == []
     vault.close()

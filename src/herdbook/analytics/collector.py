@@ -18,6 +18,7 @@ from herdbook.operations.caller import Caller
 from herdbook.sessions import decisions, parser
 from herdbook.sessions.folder import clean_id, is_opted_out, label, locate, short_forms
 from herdbook.sessions.parser import Session
+from herdbook.system import progress
 from herdbook.system.files import storage_errors
 
 _MOST_NAMED = 3
@@ -71,7 +72,7 @@ def _sources(root: Path) -> tuple[list[Session], list[RawLog], list[decisions.De
         entries = decisions.parse(parser.read_text(root / "decisions.md"))
     except InvalidError as error:
         warnings.append(error.message)
-    for path in sorted(root.glob("raw/[!.]*.jsonl")):
+    for path in progress.over("Reading logs", sorted(root.glob("raw/[!.]*.jsonl"))):
         try:
             logs.append(habits.raw_log(path))
         except OSError as error:
@@ -125,7 +126,9 @@ def _usage(
         own, table = {}, {}
         warnings.append(f"No cost is shown. {error.message}")
     reader, found = transcripts.Reader(), []
-    for id in sorted(ids_found, key=started.__getitem__):
+    for id in progress.over(
+        "Reading transcripts", sorted(ids_found, key=started.__getitem__), every=1
+    ):
         file = named.get(id) or Session(label(id))
         found.append(costs.of_session(id, file.stem, file.date, reader.read(files[id]), table))
     damaged += reader.damaged

@@ -42,6 +42,7 @@ if TYPE_CHECKING:
     from herdbook.operations.glance import Glance, Served
     from herdbook.operations.tidy import Finding as Finding
     from herdbook.operations.tidy import Findings
+    from herdbook.operations.tidy import Found as Found
 
 
 async def may_sync(vault: Vault) -> bool:
@@ -62,6 +63,13 @@ async def findings(vault: Vault, profile: str | None) -> "Findings":
     from herdbook.operations.tidy import tidy
 
     return await vault._runtime.run(tidy, vault._caller, profile)
+
+
+async def names(vault: Vault, start: str) -> dict[str, str]:
+    """By id, of the live memories whose ids start so, with or without their `mem_`."""
+    from herdbook.operations import named
+
+    return await vault._runtime.run(lambda: named.by_start(vault._caller.stores(), start))
 
 
 @logged
@@ -190,17 +198,16 @@ async def import_(
     pinned: bool,
     dry_run: bool,
     request_id: str | None,
-    track: Callable[[list[Any]], Iterable[Any]],
     before_saving: Callable[[], None],
 ) -> tuple["ImportResult", bool]:
     """The result, and whether a project vault was converted in place.
 
-    `pinned` says that the user named the project. `track` wraps the items as they are read.
+    `pinned` says that the user named the project.
     """
     from herdbook.interop import importer, items
 
     request = items.Request(vault._caller, Path(path) if path else None, pinned)
-    plan = await stoppable(partial(importer.prepare, source, request, track))
+    plan = await stoppable(partial(importer.prepare, source, request))
     if dry_run:
         result = plan.result(dry_run=True)
     else:

@@ -28,7 +28,7 @@ from herdbook.model.results import (
     SearchResult,
     Status,
 )
-from herdbook.operations import confirmation, history, reads, search, status, survey
+from herdbook.operations import confirmation, feed, history, reads, search, status, survey
 from herdbook.operations.caller import Caller
 from herdbook.operations.collection import AskedFilter
 
@@ -80,12 +80,13 @@ class Reader:
         run = self._runtime.run
         with operation("changes", self._caller, bind=False):
             cursor = (
-                await run(history.head, self._caller)
+                await run(feed.head, self._caller)
                 if since is None
                 else arguments.text("since", since, 100)
             )
+            pages = feed.Feed(self._caller, cursor, claims)
             while True:
-                found, cursor = await run(history.after, self._caller, cursor, claims)
+                found = await run(pages.next_page)
                 for change in found:
                     yield change
                 if not found and not follow:

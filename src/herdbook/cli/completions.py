@@ -10,7 +10,6 @@ from click.shell_completion import CompletionItem
 import herdbook
 from herdbook.cli.invocation import Invocation
 from herdbook.model.errors import HerdbookError
-from herdbook.model.memory import MAX_RESULTS
 from herdbook.model.text import one_line
 
 if TYPE_CHECKING:
@@ -18,21 +17,14 @@ if TYPE_CHECKING:
 
 
 def memory_ids(ctx: click.Context, param: click.Parameter, typed: str) -> list[CompletionItem]:
-    return _offer(ctx, typed, _names)
+    from herdbook.api import internal
+
+    # No id has other characters, and SQLite takes only Unicode.
+    return _offer(ctx, typed, lambda vault: internal.names(vault, typed)) if typed.isascii() else []
 
 
 def disputed_ids(ctx: click.Context, param: click.Parameter, typed: str) -> list[CompletionItem]:
     return _offer(ctx, typed, _disputes)
-
-
-async def _names(vault: "Vault") -> dict[str, str]:
-    found: dict[str, str] = {}
-    offset, total = 0, 1
-    while offset < total:
-        page = await vault.list(profile="all", limit=MAX_RESULTS, offset=offset)
-        found |= {memory.id: memory.name for memory in page.memories}
-        offset, total = offset + MAX_RESULTS, page.total
-    return found
 
 
 async def _disputes(vault: "Vault") -> dict[str, str]:

@@ -7,9 +7,10 @@ import io
 import json
 import os
 import sys
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from itertools import islice
 from typing import TYPE_CHECKING, Any, TextIO, TypeAlias
 
 import click
@@ -50,6 +51,7 @@ ID = "cyan"
 _NARROWEST_WRAP = 12
 # Rich takes about a second for so many lines.
 _MOST_STYLED = 10_000
+_IN_ONE_PART = 500
 
 
 def tolerate_any_encoding() -> None:
@@ -84,6 +86,29 @@ def as_json(value: object) -> str:
 
 def print_json(value: object) -> None:
     write(sys.stdout, as_json(value) + "\n")
+
+
+def json_in_parts(data: Mapping[str, object], indent: int | None = None) -> Iterator[str]:
+    """One object and a line break. Its lists may be iterators, and are never held whole as text."""
+    end = "" if indent is None else "\n"
+    margin, colon = end + " " * (indent or 0), ": " if end else ":"
+
+    def text(value: object) -> str:
+        whole = json.dumps(plain_data(value), indent=indent, separators=(",", colon))
+        return whole.replace("\n", margin)
+
+    yield "{"
+    for place, (key, value) in enumerate(data.items()):
+        yield "," * bool(place) + margin + text(key) + colon
+        if isinstance(value, list | Iterator):
+            items, lead = iter(value), "["
+            while some := list(islice(items, _IN_ONE_PART)):
+                yield lead + text(some)[1:].removesuffix(f"{margin}]")
+                lead = ","
+            yield "[]" if lead == "[" else f"{margin}]"
+        else:
+            yield text(value)
+    yield f"{end}}}\n"
 
 
 def write(stream: TextIO | None, text: str) -> None:

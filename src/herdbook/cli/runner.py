@@ -43,14 +43,21 @@ class Waiting:
     def __init__(self) -> None:
         self._terminal = bool(sys.stderr and sys.stderr.isatty())
         self._shown_at = time.monotonic()
+        self._stands = False
 
     def __call__(self, job: str, done: int, total: int) -> None:
-        text, now = f"{job}: {done:,} of {total:,} ({done / total:.0%})", time.monotonic()
-        if self._terminal and done == total:
-            output.write(sys.stderr, "\r\x1b[K")
+        now = time.monotonic()
+        if done == total:
+            self.clear()
         elif now - self._shown_at >= (_TERMINAL_EVERY_S if self._terminal else _LOG_EVERY_S):
-            self._shown_at = now
+            text = f"{job}: {done:,}" + (f" of {total:,} ({done / total:.0%})" if total else "")
+            self._shown_at, self._stands = now, self._terminal
             output.write(sys.stderr, f"\r\x1b[K{text}\r" if self._terminal else f"{text}\n")
+
+    def clear(self) -> None:
+        if self._stands:
+            self._stands = False
+            output.write(sys.stderr, "\r\x1b[K")
 
 
 @dataclass(frozen=True, slots=True)
@@ -115,7 +122,7 @@ async def _run(call: Invocation, work: Callable[["Vault"], Awaitable[None]]) -> 
     """False if a signal cut the work short."""
     from herdbook.api.vault import open_vault  # Late: help can do without it.
 
-    finished, failure = False, None
+    finished, failure, waiting = False, None, Waiting()
     # asyncio's own answer to Ctrl-C would abandon a publish, or leave git running, in its thread.
     with stop_signals(hangup=False) as signals:
         async with anyio.create_task_group() as group:
@@ -129,11 +136,13 @@ async def _run(call: Invocation, work: Callable[["Vault"], Awaitable[None]]) -> 
                 async with open_vault(
                     call.vault, author=call.author, project=call.project, sync=False
                 ) as vault:
-                    with progress.sent_to(None if call.json else Waiting()):
+                    with progress.sent_to(None if call.json else waiting):
                         await work(vault.view(allow_secrets=call.allow_secrets))
                     finished = True
             except Exception as error:
                 failure = error  # Raised below, where the task group cannot wrap it.
+            finally:
+                waiting.clear()
             group.cancel_scope.cancel()
     if failure:
         raise failure

@@ -22,7 +22,7 @@ from herdbook.model.errors import InvalidError
 from herdbook.model.fields import Version, memory_in
 from herdbook.model.memory import revision_of
 from herdbook.model.table import FIELDS
-from herdbook.system import deadline
+from herdbook.system import deadline, progress
 from herdbook.system.files import Stage
 
 Changed = dict[str, Entry | None]
@@ -151,7 +151,8 @@ class Rewriter:
         plain = not any(is_attributes(path) for one in changes.values() for path in one) and all(
             self._converter.is_plain(commits.tree_of(objects, oid)) for oid in below
         )
-        for count, (oid, commit) in enumerate(chain.items(), 1):
+        job = "Searching the history" if self._dry else "Rewriting the history"
+        for count, (oid, commit) in enumerate(progress.over(job, chain.items()), 1):
             deadline.check()
             self._rewrite(oid, commit, changes[oid], None if plain else commit.tree, private)
             pending = self._converter.objects.pending_bytes

@@ -13,6 +13,7 @@ from herdbook.model.errors import InvalidError, UnsupportedError
 from herdbook.model.fields import Version
 from herdbook.model.memory import MAX_FILE_BYTES
 from herdbook.operations.caller import Caller
+from herdbook.system import progress
 
 FORMAT = 1
 
@@ -36,7 +37,9 @@ def export(caller: Caller) -> tuple[dict[str, Any], list[str]]:
     for indexed in caller.stores():
         store = indexed.store
         own = caller.profile_to_write(None) if store.label == "project" else None
-        for path, data in store.snapshot().items():
+        files = store.snapshot()
+        for path in progress.over("Exporting", list(files)):
+            data = files.pop(path)
             try:
                 if isinstance(data, InvalidError):
                     raise data

@@ -25,6 +25,7 @@ from herdbook.operations.write_path import Step
 from herdbook.store.base import Store
 from herdbook.store.draft import Draft
 from herdbook.store.project import ProjectStore
+from herdbook.system import progress
 from herdbook.system.deadline import Stopped
 
 Place = IndexedStore[Store] | OpenVaults
@@ -106,13 +107,8 @@ class Plan:
         )
 
 
-def prepare(
-    source: str,
-    request: Request,
-    track: Callable[[list[Item]], Iterable[Item]],
-    stop: threading.Event,
-) -> Plan:
-    """Changes nothing. `track` may show progress."""
+def prepare(source: str, request: Request, stop: threading.Event) -> Plan:
+    """Changes nothing."""
     if not (found := _SOURCES[source](request)):
         place = f"in {request.path}" if request.path else "in the usual place"
         raise NotFoundError(f"Nothing to import from {source} was found {place}. Check the path.")
@@ -122,7 +118,7 @@ def prepare(
         for path, _ in indexed.store.tree.scan_memories():
             if id := layout.id_at(path):
                 plan.stored.setdefault(id.lower(), {}).setdefault(id, (indexed.store, path))
-    for item in track(found):
+    for item in progress.over("Reading", found):
         if stop.is_set():
             raise Stopped
         try:

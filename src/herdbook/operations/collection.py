@@ -143,7 +143,7 @@ def marked(caller: Caller, found: Iterable[tuple[IndexedStore[Store], Sequence[S
     each: dict[str, tuple[IndexedStore[Store], S, list[str]]] = {}
     obsolete = superseded(caller)
     for indexed, memories in found:
-        disputed = set(conflicts.disputed_ids(indexed.store)) if memories else set()
+        disputed = conflicts.disputed_among(indexed.store, [memory.id for memory in memories])
         for memory in memories:
             marks = queries.marks(memory, memory.id in obsolete)
             marks += ["conflict"] * (memory.id in disputed)

@@ -16,7 +16,7 @@ from herdbook.operations.caller import Caller
 from herdbook.operations.collection import elsewhere
 from herdbook.store.base import Store
 from herdbook.store.project import keep_prettier_out
-from herdbook.system import deadline, files
+from herdbook.system import deadline, files, progress
 from herdbook.system.lock import Lock
 
 # Each target's path beside the vault, and what a new file starts with.
@@ -150,7 +150,7 @@ def _existing(caller: Caller) -> list[tuple[Target, bytes]]:
 def _memories(store: Store) -> tuple[list[Memory], list[str]]:
     """From the files and not the index, which may lag behind a hand edit."""
     found, memories, warnings = store.snapshot(), [], []
-    for id in sorted(set(filter(None, map(layout.id_at, found)))):
+    for id in progress.over("Compiling", sorted(set(filter(None, map(layout.id_at, found))))):
         path = next(filter(found.__contains__, layout.paths_of(id)))
         try:
             if layout.is_archived(path):

@@ -23,6 +23,7 @@ from herdbook.operations.caller import Caller
 from herdbook.receipts import ledger
 from herdbook.receipts.checker import Commands, Outcome, check_all
 from herdbook.store.worktree import WorkTree
+from herdbook.system import progress
 from herdbook.system.files import storage_errors
 
 _COMMANDS: tuple[Commands, ...] = get_args(Commands)
@@ -151,16 +152,15 @@ def _mend(
     warnings: list[str],
 ) -> list[Mend]:
     fixed = []
-    for memory in memories:
+    mendable = [one for one in memories if any(outcomes[text].fix for text in one.evidence)]
+    for memory in progress.over("Mending", mendable, every=1):
         fixes = {text: fix for text in memory.evidence if (fix := outcomes[text].fix)}
-        if fixes:
-            step = updates.Respell(memory, fixes)
-            [done] = write_path.run(caller, [step])
-            warnings += done.warnings
-            fixed += [
-                Mend(id=memory.id, old=old, new=new, proposal=done.proposal)
-                for old, new in fixes.items()
-            ]
+        [done] = write_path.run(caller, [updates.Respell(memory, fixes)])
+        warnings += done.warnings
+        fixed += [
+            Mend(id=memory.id, old=old, new=new, proposal=done.proposal)
+            for old, new in fixes.items()
+        ]
     return fixed
 
 

@@ -16,6 +16,7 @@ from herdbook.operations.write_path import Step
 from herdbook.search import queries
 from herdbook.store.base import Store
 from herdbook.store.draft import Draft
+from herdbook.system import progress
 
 
 class Forgotten(ChangeResult, frozen=True, kw_only=True, omit_defaults=True):
@@ -89,7 +90,8 @@ class AllListed(Step[Forgotten]):
         return self._indexed
 
     def apply(self, indexed: IndexedStore[Store], draft: Draft) -> Forgotten:
-        warnings = [text for step in self._steps for text in step.apply(indexed, draft).warnings]
+        steps = progress.over("Forgetting", self._steps)
+        warnings = [text for step in steps for text in step.apply(indexed, draft).warnings]
         return Forgotten(memories=self._memories, dry_run=False, warnings=warnings)
 
     def recall(self, past: Past) -> Forgotten:

@@ -1,13 +1,12 @@
 """The log of changes, and differences between versions."""
 
 import heapq
-import re
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from itertools import islice, product
-
-from msgspec.structs import replace
+from datetime import datetime
+from functools import cache
+from itertools import chain, islice, product
 
 from herdbook.git import commits
 from herdbook.git.commits import Commit
@@ -22,71 +21,17 @@ from herdbook.operations import reads
 from herdbook.operations.caller import Caller
 from herdbook.operations.open_vaults import IndexedStore
 from herdbook.store import claims as stored_claims
-from herdbook.store import log
+from herdbook.store import log, skim
 from herdbook.store.log import Touch
 from herdbook.store.standalone import StandaloneStore
+from herdbook.system import progress
 
-START = "start"
 ACCEPT = "accept: "
 _CLAIM = "claim:"
-_FEED_PAGE = 200
 
 
-def head(caller: Caller) -> str:
-    """The cursor for "from now on"."""
-    indexed = caller.home.find()
-    return (indexed.store.head() if indexed else None) or START
-
-
-def after(caller: Caller, cursor: str, claims: bool = False) -> tuple[list[Change], str]:
-    """The next changes after `cursor`, oldest first, and the cursor to go on from.
-
-    A cursor is a commit, with `.N` when only its first N changes have been given.
-    """
-    claims = arguments.flag("claims", claims)
-    match = re.fullmatch(rf"{START}|([0-9a-f]{{40}})(?:\.(\d{{1,9}}))?", cursor)
-    indexed = caller.home.find()
-    last, given = (match[1], match[2]) if match else (None, None)
-    if not match or (
-        last and not (indexed and indexed.store.repository.objects.find(last, "commit"))
-    ):
-        raise InvalidError(
-            f"`since` is no cursor of this clone. Give a change's `cursor`, or {START!r}.",
-            field="since",
-        )
-    tip = indexed.store.head() if indexed else None
-    if indexed is None or tip is None or (tip == last and not given):
-        return [], cursor
-    graph, objects = indexed.store.repository.graph, indexed.store.repository.objects
-
-    converter = indexed.store.converter()
-
-    def changes_of(oid: str) -> list[Change]:
-        made = _made_by(converter, oid, commits.read(objects, oid), claims)
-        return [
-            change if number == len(made) else _partial(change, number)
-            for number, change in enumerate(made, 1)
-        ]
-
-    # A sync gives local commits new hashes. One that came through unchanged is no news.
-    replaced = graph.only_in(last, tip)
-    told = {_identity(change) for oid in replaced for change in changes_of(oid)}
-    found = changes_of(last)[int(given) :] if last and given else []
-    moved: set[str] = set()
-    for oid in reversed(graph.only_in(tip, last)):
-        for change in changes_of(oid):
-            # Once a memory has had news, all that follows is told, so that the last word is true.
-            if _identity(change) not in told or change.id in moved:
-                found.append(change)
-                moved.add(change.id)
-        if len(found) >= _FEED_PAGE and not replaced:
-            return found, oid
-    return found, tip
-
-
-def _made_by(converter: Converter, oid: str, commit: Commit, claims: bool) -> list[Change]:
-    """Claims come last, so that a cursor means the same with them and without."""
-    return [describe(touch) for touch in log.touches(converter, oid, commit)] + [
+def claims_in(converter: Converter, oid: str, commit: Commit) -> list[Change]:
+    return [
         Change(
             commit=oid,
             id=_CLAIM + name,
@@ -99,20 +44,12 @@ def _made_by(converter: Converter, oid: str, commit: Commit, claims: bool) -> li
             previous_revision=None,
             cursor=oid,
         )
-        for action, name in (stored_claims.changes(converter, commit) if claims else ())
+        for action, name in stored_claims.changes(converter, commit)
     ]
 
 
 def _subject(commit: Commit) -> str:
     return commit.message.partition(b"\n")[0].decode(errors="replace")
-
-
-def _partial(change: Change, number: int) -> Change:
-    return replace(change, cursor=f"{change.commit}.{number}")
-
-
-def _identity(change: Change) -> tuple[str, str | None, str]:
-    return change.id, change.revision, change.at
 
 
 def describe(touch: Touch) -> Change:
@@ -160,26 +97,32 @@ class Selection:
     def touches(self, store: StandaloneStore) -> Iterator[Touch]:
         """Newest first."""
         converter = store.converter()
-        for oid, commit in self._commits(store):
-            yield from log.touches(converter, oid, commit, self.id)
+        for oid, commit in self._commits(store, self.id):
+            yield from log.each_touch(converter, oid, commit, self.id)
 
     def with_claims(self, store: StandaloneStore) -> Iterator[Change]:
+        """Its `id` is a claim's, if it has one."""
         converter = store.converter()
-        for oid, commit in self._commits(store):
-            made = _made_by(converter, oid, commit, claims=True)
-            yield from (change for change in made if self.id in (None, change.id))
+        for oid, commit in self._commits(store, None):
+            if self.id is None:
+                yield from map(describe, log.each_touch(converter, oid, commit))
+            yield from (
+                one for one in claims_in(converter, oid, commit) if self.id in (None, one.id)
+            )
 
-    def _commits(self, store: StandaloneStore) -> Iterator[tuple[str, Commit]]:
-        for oid, commit in log.walk(store.repository, store.head()):
-            names = [commit.author_name]
-            if self.with_accepted and _subject(commit).startswith(ACCEPT):
-                names.append(commit.committer.partition(b" <")[0].decode(errors="replace"))
-            if self.author and folded(self.author) not in map(folded, names):
+    def _commits(self, store: StandaloneStore, id: str | None) -> Iterator[tuple[str, Commit]]:
+        is_meant = cache(lambda name: not self.author or folded(name) == folded(self.author))
+        # Git keeps whole seconds. An older commit ends nothing: replays keep their times.
+        since = datetime.fromisoformat(self.since).timestamp() // 1 if self.since else 0
+        lines = skim.lines(store.repository, store.head())
+        for line in progress.over("Searching the history", lines):
+            if line.seconds < since or (id and line.ids and id not in line.ids):
                 continue
-            # Git keeps whole seconds. An older commit ends nothing: replays keep their times.
-            if self.since and log.time_of(commit)[:19] < self.since[:19]:
-                continue
-            yield oid, commit
+            by_author = is_meant(line.author)
+            if by_author or (self.with_accepted and is_meant(line.committer)):
+                commit = commits.read(store.repository.objects, line.oid)
+                if by_author or _subject(commit).startswith(ACCEPT):
+                    yield line.oid, commit
 
 
 def with_history(caller: Caller, id: str) -> tuple[IndexedStore[StandaloneStore], str]:
@@ -226,7 +169,7 @@ def version_named(store: StandaloneStore, id: str, field: str, revision: object)
     current = store.find(id)
     if current and len(wanted) == 40 and (found := reads.version_at(store, current, wanted)):
         return found
-    for version in (current, *(touch.after for touch in Selection(id).touches(store))):
+    for version in chain([current], (touch.after for touch in Selection(id).touches(store))):
         if version and version.revision.startswith(wanted):
             return version
     raise NotFoundError(f"{id} has no revision {wanted}. Its history lists them.", id=id)

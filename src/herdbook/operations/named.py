@@ -28,6 +28,12 @@ def live(stores: Sequence[IndexedStore[Store]], name: str) -> list[Named]:
     ]
 
 
+def by_start(stores: Sequence[IndexedStore[Store]], start: str) -> dict[str, str]:
+    """The names of the live memories whose ids start so."""
+    found = (one.index.read(lambda db: queries.names_by_start(db, start)) for one in stores[::-1])
+    return {id: name for each in found for id, name in each.items()}
+
+
 def forgotten(stores: Sequence[IndexedStore[Store]], name: str) -> Iterator[Named]:
     """The index has only their ids. A file without the name's longest word is not parsed."""
     key = name_key(name)

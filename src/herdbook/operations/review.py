@@ -13,6 +13,7 @@ from herdbook.operations.write_path import Step
 from herdbook.store import proposals
 from herdbook.store.base import Store
 from herdbook.store.draft import Draft
+from herdbook.system import progress
 
 _MEND = "Mend that file, or reject the proposal."
 
@@ -21,7 +22,8 @@ def waiting(caller: Caller) -> ReviewList:
     found, warnings = [], [error.message for error in caller.home.errors().values()]
     for store in (indexed.store for indexed in caller.stores()):
         warnings += [problem.message for problem in store.config_faults()]
-        shown = (_shown(store, place) for place in proposals.places(store))
+        places = progress.over("Reading proposals", proposals.places(store))
+        shown = (_shown(store, place) for place in places)
         # One may have been settled while the others were read.
         found += [w for w, place in shown if not w.problem or any(map(store.tree.has, place.paths))]
     return ReviewList(

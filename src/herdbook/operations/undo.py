@@ -23,6 +23,7 @@ from herdbook.store.base import Store
 from herdbook.store.draft import Draft
 from herdbook.store.log import Touch
 from herdbook.store.standalone import StandaloneStore
+from herdbook.system import progress
 
 
 def _live(version: Version) -> Version:
@@ -202,7 +203,7 @@ class Undo(Step[UndoResult]):
         undone: list[Change] = []
         skipped: list[Change] = []
         warnings = []
-        for touch in self._touches:
+        for touch in progress.over("Undoing", self._touches):
             change = history.describe(touch)
             try:
                 if self._take_back(draft, touch) | self._reopen(draft, touch):

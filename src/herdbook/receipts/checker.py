@@ -12,7 +12,7 @@ from herdbook.local.checkout import Checkout
 from herdbook.model.errors import InvalidError
 from herdbook.model.receipt import Receipt, anchor_of, digest, parse
 from herdbook.receipts import approvals, grep, places, renames, turns
-from herdbook.system import deadline, process
+from herdbook.system import deadline, process, progress
 
 Commands = Literal["approved", "all", "none"]
 COMMAND_SECONDS = 30.0
@@ -62,7 +62,7 @@ def check_all(
         with turns.part(1 / 2 if to_run else 1):
             outcomes |= _at_length(slow, checkout)
         # Last, because a command may change files.
-        for done, receipt in enumerate(to_run, 1):
+        for done, receipt in enumerate(progress.over("Running commands", to_run, every=1), 1):
             seconds = turns.turn(len(to_run) - done, COMMAND_SECONDS)
             outcomes[receipt] = _command(receipt.command, checkout, seconds)
     outcomes |= {receipt: outcome for receipt, outcome in barred.items() if outcome}
@@ -81,7 +81,7 @@ def _glance(
 ) -> tuple[dict[Receipt, Outcome], list[Receipt], list[Receipt]]:
     """The outcomes that come at once, the receipts whose path is gone, and those to go on with."""
     outcomes, missing, slow = {}, [], []
-    for receipt in receipts:
+    for receipt in progress.over("Checking receipts", receipts):
         if turns.is_over():
             outcomes[receipt] = Outcome(receipt.kind, "skip", _NO_TIME)
         elif outcome := _look(receipt, checkout, _GLANCE_S):

@@ -1,9 +1,14 @@
 """Find texts with nearly the same words, without comparing every pair."""
 
 import math
-from collections import Counter, defaultdict, deque
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import chain
+
+from herdbook.system import progress
+
+# A text's distinct words, sorted. A set would take five times the room.
+Words = tuple[str, ...]
 
 # The share of all their words that two texts must have in common.
 ALIKE = 0.7
@@ -13,21 +18,21 @@ _MOST_PER_WORD = 32
 _MOST_COMPARED = 8
 
 
-def likeness(one: frozenset[str], other: frozenset[str]) -> float:
-    shared = len(one & other)
+def likeness(one: frozenset[str], other: Words) -> float:
+    shared = len(one.intersection(other))
     return shared / (len(one) + len(other) - shared)
 
 
-def repeats(texts: Sequence[frozenset[str]]) -> Iterator[tuple[int, int, float]]:
+def repeats(texts: Sequence[Words]) -> Iterator[tuple[int, int, float]]:
     """Each text that repeats an earlier one: its position, that one's, and how alike they are.
 
     The earlier one is never itself a repeat, so dropping every repeat loses no original.
     """
     frequency = Counter(chain.from_iterable(texts))
     rarity = {word: rank for rank, word in enumerate(sorted(frequency, key=frequency.__getitem__))}
-    holders: defaultdict[str, deque[int]] = defaultdict(lambda: deque(maxlen=_MOST_PER_WORD))
-    originals: dict[frozenset[str], int] = {}
-    for at, words in enumerate(texts):
+    holders: defaultdict[str, list[int]] = defaultdict(list)
+    originals: dict[Words, int] = {}
+    for at, words in enumerate(progress.over("Comparing", texts)):
         if not words:
             continue
         if words in originals:
@@ -38,7 +43,8 @@ def repeats(texts: Sequence[frozenset[str]]) -> Iterator[tuple[int, int, float]]
         rarest = sorted(words, key=rarity.__getitem__)[:enough]
         keys = [word for word in rarest if frequency[word] > 1][:_MOST_KEYS]
         near = Counter(chain.from_iterable(holders[key] for key in keys))
-        scored = [(likeness(words, texts[n]), n) for n, _ in near.most_common(_MOST_COMPARED)]
+        own = frozenset(words)
+        scored = [(likeness(own, texts[n]), n) for n, _ in near.most_common(_MOST_COMPARED)]
         score, original = max(scored, default=(0.0, 0))
         if score >= ALIKE:
             yield at, original, score
@@ -46,3 +52,4 @@ def repeats(texts: Sequence[frozenset[str]]) -> Iterator[tuple[int, int, float]]
         originals[words] = at
         for key in keys:
             holders[key].append(at)
+            del holders[key][:-_MOST_PER_WORD]

@@ -154,6 +154,16 @@ def ids_like(db: sqlite3.Connection, prefix: str) -> list[str]:
     return sorted(id for (id,) in found)
 
 
+def names_by_start(db: sqlite3.Connection, start: str) -> dict[str, str]:
+    """By id, of all live memories whose ids start so, with or without their `mem_`."""
+    found = db.execute(
+        "SELECT summary FROM memories JOIN contents USING (n) WHERE id BETWEEN ?1 AND ?1 || '~' "
+        "OR id BETWEEN 'mem_' || ?1 AND 'mem_' || ?1 || '~' ORDER BY updated DESC, id",
+        (start,),
+    )
+    return {one.id: one.name for one in (_summaries.decode(packed) for (packed,) in found)}
+
+
 def named(db: sqlite3.Connection, name: str) -> list[Summary]:
     found = db.execute("SELECT n FROM memories WHERE name = ? ORDER BY id", (name_key(name),))
     return [row(db, n).summary for (n,) in found.fetchall()]

@@ -22,7 +22,7 @@ from herdbook.store.draft import Draft
 from herdbook.store.lineage import Lineage
 from herdbook.store.requests import Requests
 from herdbook.store.worktree import WorkTree
-from herdbook.system import deadline, files, log
+from herdbook.system import deadline, files, log, progress
 from herdbook.system.lock import Lock
 
 T = TypeVar("T")
@@ -142,7 +142,7 @@ class Store(ABC):
         """Every memory's file, with no change seen in part, though most are read with no lock."""
 
         def read(paths: Iterable[str]) -> None:
-            for path in paths:
+            for path in progress.over("Reading", paths):
                 try:
                     found[path] = self.tree.read(path)
                 except InvalidError as error:

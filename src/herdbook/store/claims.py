@@ -52,6 +52,11 @@ def read(converter: Converter, tree: str | None, path: str, entry: Entry | None)
 def changes(converter: Converter, commit: Commit) -> list[tuple[str, str]]:
     """The action and the name for each claim that a commit changed. Ends come first."""
     parent = commits.tree_of(converter.objects, next(iter(commit.parents), None))
+    before, after = (
+        trees.subtree(converter.objects, tree, layout.CLAIMS) for tree in (parent, commit.tree)
+    )
+    if before == after:
+        return []
     found = []
     for path, (was, now) in sorted(log.changed_paths(converter.objects, commit).items()):
         if path.startswith(f"{layout.CLAIMS}/"):

@@ -1,5 +1,6 @@
 """The conflict records in a vault's files."""
 
+from collections.abc import Collection
 from contextlib import suppress
 from itertools import chain
 
@@ -13,6 +14,8 @@ from herdbook.model.results import Conflict
 from herdbook.model.settlement import Dispute
 from herdbook.store import log
 from herdbook.store.base import Store
+
+_MOST_LOOKED_UP = 100
 
 
 def dispute_at(
@@ -77,6 +80,16 @@ def record_paths(store: Store, id: str | None = None) -> list[str]:
 def disputed_ids(store: Store) -> list[str]:
     found = filter(None, map(records.identify, record_paths(store)))
     return list(dict.fromkeys(id for id, _ in found))
+
+
+def disputed_among(store: Store, ids: Collection[str]) -> set[str]:
+    """For a few memories, the records of the others are not looked at."""
+    if not (ids and store.tree.has(layout.CONFLICTS)):
+        return set()
+    folders = [f"{layout.CONFLICTS}/{id}" for id in ids] if len(ids) <= _MOST_LOOKED_UP else []
+    paths = store.tree.scan(*filter(store.tree.has, folders or [layout.CONFLICTS]))
+    found = (records.identify(path) for path, _ in paths if records.note_path(path))
+    return {record[0] for record in found if record}.intersection(ids)
 
 
 def open_conflicts(store: Store, id: str | None = None) -> list[Conflict]:

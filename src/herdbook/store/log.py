@@ -60,10 +60,17 @@ def version_in(converter: Converter, tree: str | None, id: str) -> Version | Non
     return None
 
 
-def changed_paths(objects: Objects, commit: Commit) -> trees.Changes:
-    """Against the first parent. A merge is credited only with what no parent had."""
+def changed_paths(objects: Objects, commit: Commit, only: str | None = None) -> trees.Changes:
+    """Against the first parent. A merge is credited only with what no parent had.
+
+    With `only`, just that memory's files, records and proposals.
+    """
     first, *others = [commits.tree_of(objects, parent) for parent in commit.parents] or [None]
-    changes = trees.diff(objects, first, commit.tree)
+    changes = (
+        _changes_to(objects, first, commit.tree, only)
+        if only
+        else trees.diff(objects, first, commit.tree)
+    )
     return {
         path: change
         for path, change in changes.items()
@@ -71,16 +78,50 @@ def changed_paths(objects: Objects, commit: Commit) -> trees.Changes:
     }
 
 
+def _changes_to(objects: Objects, old: str | None, new: str, id: str) -> trees.Changes:
+    def versions(folder: str) -> tuple[str | None, str | None]:
+        """None for both if they are the same, so that a wide folder is not read in vain."""
+        one: str | None = old
+        other: str | None = new
+        for name in folder.split("/"):
+            one, other = (trees.subtree(objects, tree, name) for tree in (one, other))
+            if one == other:
+                return None, None
+        return one, other
+
+    found: trees.Changes = {}
+    for path in layout.paths_of(id):
+        folder, _, name = path.rpartition("/")
+        was, now = (trees.lookup(objects, tree, name) for tree in versions(folder))
+        if was != now:
+            found[path] = was, now
+    for folder in (f"{layout.CONFLICTS}/{id}", f"{layout.PROPOSALS}/{id}"):
+        below = trees.diff(objects, *versions(folder))
+        found |= {f"{folder}/{path}": change for path, change in below.items()}
+    return found
+
+
+def named_in(commit: Commit) -> list[str]:
+    """The memories in its trailers. A commit that names none may have changed any."""
+    return [id.decode(errors="replace") for id in _TRAILER.findall(commit.message)]
+
+
 def touches(converter: Converter, oid: str, commit: Commit, only: str | None = None) -> list[Touch]:
+    return list(each_touch(converter, oid, commit, only))
+
+
+def each_touch(
+    converter: Converter, oid: str, commit: Commit, only: str | None = None
+) -> Iterator[Touch]:
+    """In the order of their ids. A memory's versions are read when its turn comes."""
     # Trailers spare one memory's log from reading every commit's trees.
-    named = _TRAILER.findall(commit.message)
-    if only and named and only.encode() not in named:
-        return []
+    if only and (named := named_in(commit)) and only not in named:
+        return
     objects = converter.objects
     parent = commits.tree_of(objects, next(iter(commit.parents), None))
     ids: set[str | None] = set()
     closed: dict[str, dict[str, bytes]] = {}
-    changes = changed_paths(objects, commit)
+    changes = changed_paths(objects, commit, only)
     for path, (was, now) in changes.items():
         ids.add(layout.id_at(path))
         if was and not now and (record := _IN_RECORD.fullmatch(path)):
@@ -88,10 +129,7 @@ def touches(converter: Converter, oid: str, commit: Commit, only: str | None = N
     for path, (was, now) in changes.items():
         if was and not now and (place := Place.of(path)) and place.memory_id in ids:
             closed.setdefault(place.memory_id, {})[path] = converter.to_file(parent, path, was.oid)
-    found = []
     for id in sorted(filter(None, ids | closed.keys())):
-        if only in (None, id):
-            before, after = (version_in(converter, tree, id) for tree in (parent, commit.tree))
-            if before != after or id in closed:
-                found.append(Touch(oid, commit, id, before, after, closed.get(id, {})))
-    return found
+        before, after = (version_in(converter, tree, id) for tree in (parent, commit.tree))
+        if before != after or id in closed:
+            yield Touch(oid, commit, id, before, after, closed.get(id, {}))

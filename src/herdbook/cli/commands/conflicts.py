@@ -1,5 +1,6 @@
 """Show both sides of a conflict, and settle it."""
 
+from collections import Counter
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Literal
 
@@ -17,6 +18,7 @@ from herdbook.model.errors import InvalidError, NotFoundError
 from herdbook.model.memory import Memory
 from herdbook.model.results import Conflict
 from herdbook.model.text import counted, one_line
+from herdbook.system import progress
 
 if TYPE_CHECKING:
     from herdbook.api.vault import Vault
@@ -32,11 +34,11 @@ async def conflicts(call: Invocation, vault: "Vault", /, id: str | None) -> None
     """Show both sides of each conflict, and how to settle it."""
     found = await vault.conflicts(id)
     lines: list[Line] = []
-    for conflict in () if call.json else found:
-        alone = sum(other.id == conflict.id for other in found) == 1
+    records = Counter(conflict.id for conflict in found)
+    for conflict in () if call.json else progress.over("Reading conflicts", found):
         lines += [""] * bool(lines)
         lines += _sides(vault, conflict, await _current(vault, conflict))
-        lines += _ways_out(call, conflict, alone=alone)
+        lines += _ways_out(call, conflict, alone=records[conflict.id] == 1)
     call.show({"conflicts": found}, lines or ["No open conflicts."])
 
 

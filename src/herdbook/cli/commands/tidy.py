@@ -1,6 +1,8 @@
 """List what could be forgotten."""
 
+import sys
 from collections.abc import Iterator
+from itertools import islice
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -12,7 +14,7 @@ from herdbook.cli.output import Line, Styled
 from herdbook.cli.runner import with_vault
 
 if TYPE_CHECKING:
-    from herdbook.api.internal import Finding
+    from herdbook.api.internal import Finding, Found
     from herdbook.api.vault import Vault
 
 _MOST_SHOWN = 20
@@ -32,14 +34,18 @@ async def tidy(call: Invocation, vault: "Vault", /, profile: str | None) -> None
     from herdbook.api import internal
 
     result = await internal.findings(vault, profile)
-    lists: dict[str, list[Finding]] = {key: getattr(result, key) for key in _TITLES}
-    data: dict[str, Any] = {
-        key: [{**output.plain_data(one), "command": _command(call, one)} for one in found]
-        for key, found in lists.items()
-        if call.json
-    }
-    call.show(data | {"warnings": result.warnings}, _report(call, lists))
+    lists: dict[str, Found] = {key: getattr(result, key) for key in _TITLES}
+    if call.json:
+        data = {key: (_data(call, one) for one in found) for key, found in lists.items()}
+        for text in output.json_in_parts({**data, "warnings": result.warnings}):
+            output.write(sys.stdout, text)
+    else:
+        output.out(_report(call, lists))
     output.warn(result.warnings)
+
+
+def _data(call: Invocation, finding: "Finding") -> dict[str, Any]:
+    return {**output.plain_data(finding), "command": _command(call, finding)}
 
 
 def _command(call: Invocation, finding: "Finding") -> str:
@@ -50,14 +56,14 @@ def _command(call: Invocation, finding: "Finding") -> str:
     return call.command("forget", memory.id, reason, *where)
 
 
-def _report(call: Invocation, lists: dict[str, list["Finding"]]) -> Iterator[Line]:
+def _report(call: Invocation, lists: dict[str, "Found"]) -> Iterator[Line]:
     if not any(lists.values()):
         yield "There is nothing to tidy."
     for place, key in enumerate(key for key in lists if lists[key]):
         found = lists[key]
         yield from [""] * bool(place)
         yield Styled(f"{_TITLES[key]} ({len(found):,}):", "yellow")
-        for finding in found[:_MOST_SHOWN]:
+        for finding in islice(found, _MOST_SHOWN):
             yield views.headline(" ", finding.memory.id, finding.memory.name)
             if like := finding.like:
                 yield views.headline(f"    {finding.likeness:.0%} like", like.id, like.name)

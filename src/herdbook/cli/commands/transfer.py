@@ -1,10 +1,9 @@
 """Bring memories in from other tools, and write them all out."""
 
-import json
 import sys
 from collections import Counter
-from collections.abc import Iterable, Iterator
-from typing import TYPE_CHECKING, TypeVar
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 import click
 
@@ -17,8 +16,6 @@ from herdbook.model.text import counted
 if TYPE_CHECKING:
     from herdbook.api.internal import ImportResult
     from herdbook.api.vault import Vault
-
-T = TypeVar("T")
 
 _SOURCES = ("elefante", "oliphant", "sessions", "claude", "markdown", "json")
 _MOST_ATTACHMENTS = 20
@@ -58,7 +55,6 @@ async def import_(
         pinned=call.project is not None,
         dry_run=dry_run,
         request_id=call.request_id,
-        track=_track,
         before_saving=lambda: call.hint("Saving…") if _is_watched() else None,
     )
     # A project vault travels with the code.
@@ -68,15 +64,6 @@ async def import_(
 
 def _is_watched() -> bool:
     return sys.stderr is not None and sys.stderr.isatty()
-
-
-def _track(items: list[T]) -> Iterable[T]:
-    if not _is_watched():
-        return items
-    from rich.console import Console
-    from rich.progress import track
-
-    return track(items, "Reading", console=Console(stderr=True), transient=True)
 
 
 def _summary(result: "ImportResult") -> Iterator[Block]:
@@ -114,5 +101,6 @@ async def export(call: Invocation, vault: "Vault", /) -> None:
     from herdbook.api import internal
 
     data, faults = await internal.export(vault)
-    await output.write_document(json.dumps(data, indent=2) + "\n")
+    for text in output.json_in_parts(data, indent=2):
+        await output.write_document(text)
     output.warn(faults)
