@@ -91,14 +91,12 @@ docs: $(VENV)/.installed
 demo: $(VENV)/.installed
 	$(BIN)/python examples/demo.py
 
-# PEER_PYTHON=python3.12 adds basic-memory. A missed target fails the run, but only at its end.
-BENCHMARKS ?= speed writers clones coordination growth purging recall similar meaning receipts delivery staleness hooks dashboard importing analytics merging
+# PEER_PYTHON=python3.12 adds basic-memory. A miss or a crash fails the run, but only at its end.
+# A script with arguments goes in quotes: BENCHMARKS="'scale search write' clones".
+BENCHMARKS ?= scale clones speed writers coordination growth purging recall similar meaning \
+	receipts delivery staleness hooks dashboard importing analytics merging
 bench: model
-	@status=0; \
-	for name in $(BENCHMARKS) $(if $(PEER_PYTHON),"versus --python $(PEER_PYTHON)"); do \
-		set -- $$name; script=benchmarks/$$1.py; shift; printf '\n== %s\n' $$script; \
-		$(BIN)/python $$script "$$@" || status=1; \
-	done; exit $$status
+	@$(BIN)/python benchmarks/run.py $(BENCHMARKS) $(if $(PEER_PYTHON),"versus --python $(PEER_PYTHON)")
 
 # SOAK_SEED picks other histories. TMPDIR=/dev/shm spares the disk.
 SOAK_OPERATIONS ?= 20000

@@ -22,6 +22,16 @@ PROJECT = "acme/shop"
 _MODELS = Path(sys.prefix, "home/.herdbook/models")  # from `make model`
 MODEL = f"{_MODELS}/Xenova/all-MiniLM-L6-v2,{_MODELS}/intfloat/e5-small-v2"
 HERDBOOK = str(Path(sys.executable).with_name("herdbook"))
+TODAY = (HERDBOOK,)  # As `release.program()` is for the released code.
+# A child starts with its parent's peak memory, so a small process starts the command.
+_USAGE = """
+import resource, subprocess, sys, time
+start = time.perf_counter()
+subprocess.run(sys.argv[1:], check=True)
+used = resource.getrusage(resource.RUSAGE_CHILDREN)
+peak = used.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e6
+print(f"\\n{time.perf_counter() - start} {used.ru_utime + used.ru_stime} {peak}", end="")
+"""
 
 _TERMS = """
     test deploy build database cache config release migration token queue worker schema index
@@ -135,10 +145,25 @@ def scratch(parent=None):
                 yield folder
 
 
-def herdbook(vault, *args):
+def herdbook(vault, *args, program=TODAY):
     """Run the installed command, and return its result."""
-    command = [HERDBOOK, *args, "--vault", vault, "--json"]
+    command = [*program, *args, "--vault", vault, "--json"]
     return json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout)
+
+
+@dataclass
+class Usage:
+    output: str
+    seconds: float
+    cpu_seconds: float
+    megabytes: float
+
+
+def usage(command):
+    """Run a command. Its memory is the peak of its largest process, in millions of bytes."""
+    printed = subprocess.check_output([sys.executable, "-S", "-c", _USAGE, *command], text=True)
+    output, _, figures = printed.rpartition("\n")
+    return Usage(output, *map(float, figures.split()))
 
 
 def seed_files(vault, memories, corpus):
@@ -152,10 +177,10 @@ def seed_files(vault, memories, corpus):
     git(vault, "repack", "-d", "--quiet")
 
 
-def reindex(vault, size):
+def reindex(vault, size, program=TODAY):
     """The seconds that `herdbook reindex` takes, from start to exit."""
     start = time.perf_counter()
-    result = herdbook(vault, "reindex")
+    result = herdbook(vault, "reindex", program=program)
     seconds = time.perf_counter() - start
     if result["memories"] != size:
         raise RuntimeError(f"The vault did not take in all {size} memories: {result}")
@@ -212,12 +237,12 @@ async def connect(command, env=None, errlog=sys.stderr):
             yield Server(client, int(pid_file.read()))
 
 
-def serve(vault, *flags):
-    return connect([HERDBOOK, "mcp", "--vault", vault, *flags])
+def serve(vault, *flags, program=TODAY):
+    return connect([*program, "mcp", "--vault", vault, *flags])
 
 
 @asynccontextmanager
-async def serve_each(vaults):
+async def serve_each(vaults, program=TODAY):
     """A server for each vault, started in turn so that none times out on a small machine."""
     async with AsyncExitStack() as stack:
-        yield [await stack.enter_async_context(serve(vault)) for vault in vaults]
+        yield [await stack.enter_async_context(serve(vault, program=program)) for vault in vaults]

@@ -122,7 +122,7 @@ def main():
     with scratch(options.folder) as folder:
         for measure in (throughput, waking, claiming):
             anyio.run(measure, report, folder, options)
-    return report.missed
+    return report.status
 
 
 if __name__ == "__main__":

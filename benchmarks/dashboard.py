@@ -64,7 +64,7 @@ def main():
                     report.row(f"{label}: a search, as typed", spread(searched))
             finally:
                 server.terminate()
-    sys.exit(report.missed)
+    sys.exit(report.status)
 
 
 if __name__ == "__main__":

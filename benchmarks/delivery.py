@@ -1,4 +1,4 @@
-"""Count the memories that reach an agent before its edit. Exits 1 if a target is missed.
+"""Count the memories that reach an agent before its edit.
 
 python benchmarks/delivery.py [--half tuning|held-out|both] [--package NAME]
                               [--memories new|older|both] [--explain] [--processes]
@@ -158,7 +158,7 @@ def main():
         summarise(report, sessions, standing)
         if explained:
             explain(sessions, rows, standing)
-    return int(report.missed)
+    return report.status
 
 
 if __name__ == "__main__":

@@ -89,7 +89,7 @@ def main():
         figure, target = f"{max(sizes):.1f} MB, {peak:.1f} times", f"at most {MOST_RATIO} times"
         report.row("largest in the last writes", figure, target, peak <= MOST_RATIO)
         report.row("a write", f"{spread(times)}, worst {max(times):,.0f}")
-    return report.missed
+    return report.status
 
 
 if __name__ == "__main__":

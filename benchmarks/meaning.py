@@ -60,7 +60,7 @@ def main():
     met = meaning < MOST_TIMES_KEYWORDS * words
     report.row("meaning / words", f"{meaning / words:.1f}", f"under {MOST_TIMES_KEYWORDS}", met)
     report.row("server resident, by meaning", f"{resident:.0f} MB")
-    sys.exit(report.missed)
+    sys.exit(report.status)
 
 
 if __name__ == "__main__":

@@ -112,7 +112,7 @@ def main():
         report.heading(f"What {options.of} got wrong")
         for fault, count in faults.most_common():
             report.row(fault, f"{count:,}")
-    return report.missed
+    return report.status
 
 
 if __name__ == "__main__":

@@ -54,7 +54,7 @@ def main():
         report.row("another clone's sync", f"{run(*herdbook, 'sync', '--vault', other):.1f} s")
         if any(SECRET in path.read_text() for path in folder.glob("*/memories/*/*.md")):
             raise RuntimeError("The text is still there.")
-    return report.missed
+    return report.status
 
 
 if __name__ == "__main__":

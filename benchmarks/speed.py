@@ -1,4 +1,4 @@
-"""Measure indexing, starts, writes, searches and memory at each size. Exits 1 on a miss."""
+"""Measure indexing, starts, writes, searches and memory at the usual sizes, which take turns."""
 
 import argparse
 import sys
@@ -6,29 +6,33 @@ from statistics import median
 
 import anyio
 import calls
+import seeds
 import starts
-from common import Corpus, machine, reindex, scratch, seed_files
+from common import machine, reindex, scratch
 from report import Report, spread
 
-SIZES = (100, 1_000, 10_000, 100_000)
-WRITE_RATIO, WRITE_SIZES = 0.6, (1_000, 10_000)
+SIZES = (100, 1_000, 10_000)
+# For the largest size, some against the size before. scale.py has the targets at 1,000 and 100,000.
+WRITE_RATIO = 0.6
 SEARCH_GROWTH = 3
-START_MS = 300
-# What a memory may cost to index, against the size before.
 LINEAR = 1.2
+# For every size.
+START_MS = 300
 RESIDENT_MB = 130
 
 
-def index(report, vault, size, earlier):
-    seconds = reindex(vault, size)
-    figure, target = f"{seconds:.2f} s", ()
-    if earlier:
-        smaller = max(earlier)
-        growth, most = seconds / earlier[smaller], LINEAR * size / smaller
-        figure += f", {growth:.1f} times that at {smaller:,}"
-        target = f"linear, at most {most:g} times", growth <= most
-    report.row("index from nothing", figure, *target)
-    earlier[size] = seconds
+def index(report, vaults):
+    """Up the sizes and down again, so that a drift in speed cancels out."""
+    report.heading("Index from nothing")
+    seconds, sizes = dict.fromkeys(vaults, 0), list(vaults)
+    for size in sizes + sizes[::-1]:
+        seconds[size] += reindex(vaults[size], size) / 2
+    for size in sizes[:-1]:
+        report.row(f"{size:,} memories", f"{seconds[size]:.2f} s")
+    smaller, size = sizes[-2:]
+    growth, most = seconds[size] / seconds[smaller], LINEAR * size / smaller
+    figure = f"{seconds[size]:.2f} s, {growth:.1f} times that at {smaller:,}"
+    report.row(f"{size:,} memories", figure, f"linear, at most {most:g} times", growth <= most)
 
 
 def start(report, vault, runs):
@@ -41,49 +45,50 @@ def start(report, vault, runs):
     report.row("whole `herdbook search`", f"{median(times['command']):,.0f} ms")
 
 
-def call(report, vault, size, options, earlier):
-    # Git alone takes most of a second a round at the largest size.
-    rounds = options.rounds or (100 if size <= 10_000 else 25)
-    times, resident = anyio.run(calls.measure, vault, rounds, options.pauses, options.seed)
-    middle = earlier[size] = {kind: median(samples) for kind, samples in times.items()}
-    report.row("git add + git commit", spread(times["git"]))
-    ratio = middle["write"] / middle["git"]
-    target = (f"at most {WRITE_RATIO}", ratio <= WRITE_RATIO) if size in WRITE_SIZES else ()
-    report.row("memory_write", f"{spread(times['write'])}, {ratio:.2f} of git's", *target)
+def call(report, times, size, smaller):
+    """With `smaller`, the size before, the targets apply."""
+    report.row("git add + git commit", spread(times[size, "git"]))
+    ratio = median(times[size, "write"]) / median(times[size, "git"])
+    target = (f"at most {WRITE_RATIO}", ratio <= WRITE_RATIO) if smaller else ()
+    report.row("memory_write", f"{spread(times[size, 'write'])}, {ratio:.2f} of git's", *target)
     for kind, label in (("search", ""), ("paused", f" after {calls.PAUSE_S} s")):
-        figure, target = spread(times[kind]), ()
-        if size == 10_000 and 1_000 in earlier:
-            growth = middle[kind] / earlier[1_000][kind]
-            figure += f", {growth:.1f} times 1,000's"
+        figure, target = spread(times[size, kind]), ()
+        if smaller:
+            growth = median(times[size, kind]) / median(times[smaller, kind])
+            figure += f", {growth:.1f} times {smaller:,}'s"
             target = f"at most {SEARCH_GROWTH} times", growth <= SEARCH_GROWTH
         report.row(f"memory_search{label}", figure, *target)
-    target = (f"at most {RESIDENT_MB} MB", resident <= RESIDENT_MB) if size <= 10_000 else ()
-    report.row("server, peak resident", f"{resident:.0f} MB", *target)
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--sizes", type=int, nargs="+", default=SIZES, metavar="N")
-    parser.add_argument("--rounds", type=int, help="timed calls of each kind; 100, or 25 if large")
+    parser.add_argument("--rounds", type=int, default=100, help="timed calls of each kind")
     parser.add_argument("--pauses", type=int, default=7, help="searches after a pause")
     parser.add_argument("--runs", type=int, default=7, help="fresh processes of each kind")
-    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--seed", type=int, default=0, help="of the writes and queries")
     parser.add_argument("--dir", help="where to work; on a RAM disk, flushes cost nothing")
     options = parser.parse_args()
-    if min(options.rounds or 2, options.pauses) < 2 or min(options.runs, *options.sizes) < 1:
-        parser.error("give at least 2 rounds, 2 pauses, 1 run and 1 memory")
+    sizes = sorted(set(options.sizes))
+    if min(options.rounds, options.pauses, len(sizes)) < 2 or min(options.runs, *sizes) < 1:
+        parser.error("give at least 2 sizes, 2 rounds, 2 pauses, 1 run and 1 memory")
 
     print(f"{machine()}. Times are medians.")
-    report, indexed, called = Report(), {}, {}
-    for size in sorted(set(options.sizes)):
-        with scratch(options.dir) as folder:
-            vault, corpus = folder / "vault", Corpus(options.seed)
-            report.heading(f"{size:,} memories")
-            seed_files(vault, (corpus.memory() for _ in range(size)), corpus)
-            index(report, vault, size, indexed)
+    report = Report()
+    with scratch(options.dir) as folder:
+        vaults = {size: seeds.vault(seeds.memories(size), folder / str(size)) for size in sizes}
+        index(report, vaults)
+        for size, vault in vaults.items():
+            report.heading(f"Fresh processes, {size:,} memories")
             start(report, vault, options.runs)
-            call(report, vault, size, options, called)
-    return report.missed
+        sides = {size: calls.Side(vault, with_git=True) for size, vault in vaults.items()}
+        times, peaks = anyio.run(calls.measure, sides, options.rounds, options.pauses, options.seed)
+    for size, peak in peaks.items():
+        report.heading(f"A running server, {size:,} memories")
+        call(report, times, size, sizes[-2] if size == sizes[-1] else None)
+        met = peak <= RESIDENT_MB
+        report.row("peak resident", f"{peak:.0f} MB", f"at most {RESIDENT_MB} MB", met)
+    return report.status
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""Count the memories that are marked after months of changes. Exits 1 if a target is missed.
+"""Count the memories that are marked after months of changes.
 
 python benchmarks/staleness.py [--half tuning|held-out|both] [--package NAME]
                                [--memories new|older|both] [--explain]
@@ -71,7 +71,7 @@ def main():
         report.row("Marked otherwise in a list", str(unlike), "none", not unlike)
         if explained:
             explain(rows, flags)
-    return int(report.missed)
+    return report.status
 
 
 if __name__ == "__main__":

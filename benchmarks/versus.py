@@ -1,4 +1,4 @@
-"""Compare herdbook with basic-memory on the same notes and queries. Exits 1 on a missed target.
+"""Compare herdbook with basic-memory on the same notes and queries.
 
 The first run installs basic-memory from PyPI. Its indexing takes minutes in every run.
 """
@@ -15,7 +15,8 @@ from common import Corpus, commits, herdbook, machine, reindex, scratch, seed_fi
 from report import Report
 from starts import QUERIES
 
-TIMES_FASTER = {"write": 25, "search": 5, "search process": 20, "index from nothing": 100}
+# A write has no target: basic-memory answers before it has written.
+TIMES_FASTER = {"write": None, "search": 5, "search process": 20, "index from nothing": 100}
 WARM_UP = 3
 # Long enough for the indexing that follows a reply not to fall on the next call.
 REST_S = 0.5
@@ -93,10 +94,11 @@ def main():
     for kind, least in TIMES_FASTER.items():
         our, their = median(ours[kind]), median(theirs[kind])
         figure = f"{our:,.1f} against {their:,.1f} ms, {their / our:.1f} times"
-        report.row(kind, figure, f"at least {least} times faster", their / our >= least)
+        target = (f"at least {least} times faster", their / our >= least) if least else ()
+        report.row(kind, figure, *target)
     figure = f"{answered[0]} against {answered[1]}, of {WARM_UP + options.rounds}"
     report.row("searches with a result", figure)
-    return report.missed
+    return report.status
 
 
 if __name__ == "__main__":

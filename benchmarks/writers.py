@@ -93,7 +93,7 @@ def main():
     report.row("writes of each", " ".join(map(str, counts)))
     for message in set(map(str, failures)):
         print(message)
-    return report.missed
+    return report.status
 
 
 if __name__ == "__main__":
