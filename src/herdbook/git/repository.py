@@ -18,7 +18,7 @@ from herdbook.git.objects import DamagedError, Objects
 from herdbook.git.refs import BRANCHES, SYNCED, TRACKING, Refs
 from herdbook.model import layout
 from herdbook.model.errors import BusyError, InvalidError
-from herdbook.system import files
+from herdbook.system import files, spelling
 
 _CONFIG = b"[core]\n\trepositoryformatversion = 0\n\tbare = false\n\tlogallrefupdates = true\n"
 # A person's global settings must not give the vault an index that is slow for us to change.
@@ -34,7 +34,10 @@ def could_be_vault(top_names: set[str]) -> bool:
     """Whether a folder or tree with these entries is a vault, or has nothing that we could harm."""
     if any(sign.partition("/")[0] in top_names for sign in _VAULT_SIGNS):
         return True
-    return all(name.upper().startswith((".", "README", "LICEN", "LOST+")) for name in top_names)
+    return all(
+        name.upper().startswith((".", "README", "LICEN", "LOST+", "DESKTOP.INI"))
+        for name in top_names
+    )
 
 
 def check_folder(root: Path) -> None:
@@ -121,7 +124,8 @@ class Repository:
     def adopt(self) -> None:
         """Prepare a repository for its first write. The caller holds the vault's lock."""
         own = self.settings.own()
-        self.configure({key: value for key, value in _SETTINGS.items() if key.lower() not in own})
+        wanted = _SETTINGS | _spelling_settings(self.git_dir)
+        self.configure({key: value for key, value in wanted.items() if key.lower() not in own})
         # What a process left that died while it made the repository.
         for draft in self.git_dir.parent.glob(".git-" + "[0-9a-f]" * 12):
             shutil.rmtree(draft, ignore_errors=True)
@@ -208,6 +212,14 @@ class Repository:
     @cached_property
     def person(self) -> Person:
         return identity(self.git_dir)
+
+
+def _spelling_settings(git_dir: Path) -> dict[str, str]:
+    """What `git init` would find out. Without it, plain git takes one file for two."""
+    found = {"core.ignorecase": "true"} if (git_dir / "hEaD").exists() else {}
+    if spelling.ignores_form(str(git_dir)):
+        found["core.precomposeunicode"] = "true"
+    return found
 
 
 def identity(git_dir: Path) -> Person:

@@ -11,6 +11,7 @@ import time
 
 from herdbook.local import finder
 from herdbook.sessions.folder import CLAIMS_SEEN, file_name
+from herdbook.system import spelling
 from herdbook.system.bare import append_line, changed_files, make_folder, read_text
 
 TYPE_CHECKING = False
@@ -34,8 +35,8 @@ def warning(folder: str, sid: str, cwd: str, edited: list[str], seen: str = "") 
     from herdbook.model.globs import MOST, matches
 
     lines = []
-    for path in (os.path.realpath(os.path.join(cwd, os.path.expanduser(p))) for p in edited):
-        root, git_dir = finder.checkout(os.path.dirname(path)) or (os.path.realpath(cwd), "")
+    for path in (spelling.real(os.path.join(cwd, os.path.expanduser(p))) for p in edited):
+        root, git_dir = finder.checkout(os.path.dirname(path)) or (spelling.real(cwd), "")
         if (inside := os.path.relpath(path, root)).startswith("../"):
             continue
         known = set(read_text(record).split("\n"))

@@ -11,6 +11,7 @@ from herdbook.hooks.guard import Guard
 from herdbook.local import finder
 from herdbook.sessions import folder as folders
 from herdbook.sessions.shown import FEWEST_WORDS, Shown, digest
+from herdbook.system import spelling
 from herdbook.system.bare import head
 
 TYPE_CHECKING = False
@@ -142,8 +143,8 @@ def _sights(folder: str, call: Call) -> tuple[str, list[Sight]]:
     touched: list[Read | Edit] = [*call.reads, *call.edits]
     for one in touched:
         if one.path.isprintable():
-            places.setdefault(os.path.realpath(one.path), []).append(one)
-    cwd = os.path.realpath(call.cwd)
+            places.setdefault(spelling.real(one.path), []).append(one)
+    cwd = spelling.real(call.cwd)
     here = (finder.checkout(cwd) or (os.path.dirname(folder), ""))[0]
     chosen, sights = "", []
     for path, parts in list(places.items())[:_MOST_FILES]:

@@ -10,6 +10,7 @@ from herdbook.hooks import read_only
 from herdbook.hooks.events import Call
 from herdbook.sessions import markers
 from herdbook.sessions.folder import file_name, opt_out_markers, session_file
+from herdbook.system import spelling
 
 
 def lets_through(call: Call, folder: str, sid: str) -> bool:
@@ -21,20 +22,20 @@ def lets_through(call: Call, folder: str, sid: str) -> bool:
         opts_out = [f"touch {marker}" for marker in opt_out_markers(folder, sid)]
         return call.command.strip() in opts_out or read_only.is_reading_line(call.command)
     if call.kind == "edit":
-        paths = [os.path.realpath(edit.path) for edit in call.edits]
+        paths = [spelling.real(edit.path) for edit in call.edits]
         return bool(paths) and all(_opens_gate(path, folder, sid) for path in paths)
     return True
 
 
 def _opens_gate(path: str, folder: str, sid: str) -> bool:
-    if path in map(os.path.realpath, opt_out_markers(folder, sid)):
+    if path in map(spelling.real, opt_out_markers(folder, sid)):
         return True
-    sessions = os.path.realpath(os.path.join(folder, "sessions"))
+    sessions = spelling.real(os.path.join(folder, "sessions"))
     if os.path.dirname(path) != sessions or not path.endswith(".md"):
         return False
     # A session may take over an abandoned file, but not one that a live session is using.
     taken = (session_file(folder, other["session_id"]) for other in markers.live(folder))
-    return path not in map(os.path.realpath, filter(None, taken))
+    return path not in map(spelling.real, filter(None, taken))
 
 
 def instructions(folder: str, sid: str) -> str:

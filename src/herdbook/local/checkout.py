@@ -5,6 +5,7 @@ from pathlib import Path
 
 from herdbook.local import finder
 from herdbook.model import layout
+from herdbook.system.spelling import real
 
 FOLDER = ".memory"
 
@@ -34,7 +35,7 @@ class Checkout:
 
 
 def find(start: Path) -> Checkout | None:
-    start = start.resolve()
+    start = Path(real(start))
     if not (found := finder.checkout(str(start), strict=True)):
         return None
     return Checkout(start, *map(Path, (*found, finder.common_git_dir(found[1], strict=True))))

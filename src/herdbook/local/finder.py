@@ -8,6 +8,7 @@ import os
 import stat
 
 from herdbook.system.bare import head, read_text
+from herdbook.system.spelling import real
 
 HOME = "~/.herdbook"
 SETTINGS = f"{HOME}/config.json"
@@ -22,7 +23,7 @@ def settings_text(strict: bool = False) -> str:
 
 def checkout(start: str, strict: bool = False) -> tuple[str, str] | None:
     """The root of the worktree that holds `start`, and that worktree's own git folder."""
-    root = os.path.realpath(start)
+    root = real(start)
     while True:
         git_dir = os.path.join(root, ".git")
         if _is_file(git_dir, strict):
@@ -45,7 +46,7 @@ def config_file(common_dir: str) -> str:
 
 def main_worktree(start: str) -> str:
     """Its root; outside a repository, `start`. A bare repository has none, and stands for it."""
-    root, git_dir = checkout(start) or (os.path.realpath(start), None)
+    root, git_dir = checkout(start) or (real(start), None)
     if git_dir and (common := _pointed_to(os.path.join(git_dir, "commondir"))):
         return os.path.dirname(common) if os.path.basename(common) == ".git" else common
     return root
@@ -72,4 +73,4 @@ def _pointed_to(file: str, prefix: str = "", strict: bool = False) -> str | None
     target = os.fsdecode(head(file, 8192, strict)).removeprefix(prefix).strip()
     if not target or "\0" in target:
         return None
-    return os.path.realpath(os.path.join(os.path.dirname(file), target))
+    return real(os.path.join(os.path.dirname(file), target))

@@ -21,6 +21,10 @@ FENCE = "claims/fence"
 ID = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,63}")
 REVISION = re.compile(r"[0-9a-f]{40}")
 _MEMORY_PATH = re.compile(rf"(?:{MEMORIES}/(?:{'|'.join(TYPES)})|{ARCHIVE})/({ID.pattern})\.md")
+_FOLDERS = {
+    *(MEMORIES, ARCHIVE, CONFLICTS, PROFILES, PROPOSALS, CLAIMS, CONFIG.partition("/")[0]),
+    *(f"{MEMORIES}/{type}" for type in TYPES),
+}
 
 
 def live_path(type: str, id: str) -> str:
@@ -55,6 +59,18 @@ def case_clash(path: str, other: str) -> str:
     )
 
 
+def one_file(path: str, other: str) -> str:
+    return (
+        f"this file system takes {path} and {other} for one name. Rename {path}, "
+        "with `git mv` if it is committed"
+    )
+
+
+def mistaken_folder(folder: str) -> str | None:
+    """The vault's own folder, if this is its name in other letter case."""
+    return folder.lower() if folder not in _FOLDERS and folder.lower() in _FOLDERS else None
+
+
 def is_archived(path: str) -> bool:
     return path.startswith(ARCHIVE + "/")
 
@@ -76,6 +92,7 @@ def is_safe(path: str) -> bool:
     for part in path.replace("\\", "/").split("/"):
         # Some file systems ignore case, trailing dots and invisible characters.
         seen = "".join(filter(str.isprintable, part)).lower().rstrip(". ")
-        if seen in ("", ".git", "git~1"):
+        # After a colon, NTFS reads the name of a stream in what stands before it.
+        if not seen or seen.partition(":")[0].rstrip(". ") in (".git", "git~1"):
             return False
     return True

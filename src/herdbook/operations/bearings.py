@@ -16,6 +16,7 @@ from herdbook.local import finder
 from herdbook.search import currency
 from herdbook.sessions import shown
 from herdbook.sessions.folder import SHOWN
+from herdbook.system import spelling
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -45,7 +46,7 @@ class Bearings:
 
     def __init__(self, folder: str, start: str) -> None:
         root = (finder.checkout(start) or (start, ""))[0]
-        self._start = _nearest_vault(os.path.realpath(start), root)
+        self._start = _nearest_vault(spelling.real(start), root)
         variables = map(os.environ.get, ("HOME", "HERDBOOK_VAULT", "ELEFANTE_VAULT_DIR"))
         # With a stamp that no cloned repository can know, so that none can bring such a file.
         self._key = json.dumps([self._start, *variables, __file__, _stamp(__file__)])

@@ -9,7 +9,7 @@ from herdbook.model import arguments, globs
 from herdbook.operations.caller import Caller
 from herdbook.search import about
 from herdbook.search.outline import Outline
-from herdbook.system import deadline
+from herdbook.system import deadline, spelling
 from herdbook.system.bare import head
 
 _MOST_FILES = 200
@@ -44,7 +44,7 @@ class Files:
         full = os.path.join(start, os.path.expanduser(typed))
         if not os.path.isabs(typed) and not os.path.lexists(full):
             return typed
-        inside = os.path.relpath(os.path.realpath(full), self._root)
+        inside = os.path.relpath(spelling.real(full), self._root)
         return typed if inside.split("/")[0] == ".." else "**" if inside == "." else inside
 
     def _is_wide(self, glob: str) -> bool:

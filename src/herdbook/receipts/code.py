@@ -12,7 +12,7 @@ from herdbook.model.receipt import Receipt
 from herdbook.receipts import stamps, turns
 from herdbook.receipts.stamps import Stamps
 from herdbook.receipts.watches import Source
-from herdbook.system import bare, deadline
+from herdbook.system import bare, deadline, spelling
 
 # Of a larger file only the receipts are checked, and no lines are watched.
 MOST_WATCHED = 1 << 20
@@ -98,7 +98,7 @@ class Code:
             os.stat(os.path.join(self.root, path))
         except (FileNotFoundError, NotADirectoryError):
             return False
-        return True
+        return not spelling.misspelled(self.root, path)
 
     def is_folder(self, path: str) -> bool:
         return os.path.isdir(os.path.join(self.root, path))

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from herdbook.local.checkout import Checkout
 from herdbook.model.receipt import Receipt, invalid
+from herdbook.system import spelling
 
 MAX_LINES_BYTES = 8 << 20
 
@@ -18,6 +19,9 @@ def resolve(checkout: Checkout, receipt: Receipt) -> Path:
     if inside[0] == ".." or ".git" in inside:
         where = "out of the checkout" if inside[0] == ".." else "into .git"
         raise invalid(receipt, f"leads {where} through a symlink. Name a file of the project")
+    # It would hold here, and fail for whoever works on Linux.
+    if stored := spelling.misspelled(root, receipt.path):
+        raise invalid(receipt, f"names a file that is spelled {stored}. Give that path")
     return Path(real)
 
 

@@ -93,6 +93,8 @@ class Draft:
 
     def put(self, path: str, data: bytes | None) -> None:
         """Set a file, or remove it with None."""
+        if cause := self._tree.misfit(path):
+            raise InvalidError(f"{path} cannot be written: {cause}.", path=path)
         if not self._tree.is_reachable(path):
             raise InvalidError(
                 f"{path} cannot be written: one of its folders is a symlink or a file. "

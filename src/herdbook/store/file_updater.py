@@ -2,7 +2,7 @@
 
 import errno
 import os
-from collections.abc import Callable, Container, Mapping
+from collections.abc import Callable, Container, Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
 
@@ -49,6 +49,7 @@ class FileUpdater:
         *,
         private: Container[str] = (),
         runnable: Mapping[str, bool] | None = None,
+        waiting: Iterable[str] = (),
     ) -> None:
         self._tree = tree
         self._stage = stage
@@ -57,7 +58,7 @@ class FileUpdater:
         self._private = private
         self._runnable = runnable or {}
         self._staged: dict[str, str] = {}
-        self._blocked: set[str] = set()
+        self._blocked = set(waiting)
         self.statuses: dict[str, os.stat_result] = {}
         device, obstacles = stage.device, dict[str, str | None]()
         for path, (old, new) in self._moves.items():
@@ -108,6 +109,12 @@ class FileUpdater:
         return behind
 
     def _apply(self, unit: tuple[str, ...], paths: list[str]) -> None:
+        if self._tree.folds:
+            # What is to go and cannot be here has gone already. Its name finds another's file.
+            misfits = set(filter(self._tree.misfit, paths))
+            if any(self._moves[path][1] for path in misfits):
+                raise _Blocked
+            paths = [path for path in paths if path not in misfits]
         if not self._blocked.isdisjoint(paths):
             raise _Blocked
         found = {path: self._tree.read_with_status(path, any_size=True) for path in paths}
@@ -180,7 +187,7 @@ class FileUpdater:
             os.chmod(f"{self._tree.root}/{path}", self._mode(path) or 0)
 
     def _put(self, path: str, staged: str) -> None:
-        if not self._tree.is_reachable(path):
+        if not self._tree.is_reachable(path) or self._tree.misfit(path):
             raise _Blocked
         self._stage.place(staged, f"{self._tree.root}/{path}")
 

@@ -10,7 +10,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from herdbook.git import commits, trees
+from herdbook.git import commits, trees, twins
 from herdbook.git.filters import Converter, FilterError, asks_for, holds, id_inside, is_attributes
 from herdbook.git.index_file import ASSUMED, SKIPPED
 from herdbook.git.trees import Entry
@@ -23,6 +23,7 @@ from herdbook.model.results import Problem
 from herdbook.store import encryption, lapses, secret_screen
 from herdbook.store.publish import Publisher
 from herdbook.store.worktree import UNSETTLED, WorkTree
+from herdbook.system.spelling import composed
 
 RESTORE_MISSING = (
     "git diff HEAD -z --name-only --diff-filter=D | git restore -SW -s HEAD "
@@ -32,6 +33,8 @@ _MARKS = {"skip-worktree": SKIPPED, "assume-unchanged": ASSUMED}
 
 
 _BACKUPS = ("~", "#", ".bak", ".orig", ".swp", ".tmp")
+# What file managers leave in any folder. So are the `._*` files of macOS.
+_LITTER = (".ds_store", "thumbs.db", "desktop.ini")
 
 
 def moved(
@@ -164,6 +167,8 @@ class Baseline:
         """Raise if a file that differs must not be committed."""
         if path in self.behind:
             raise self.waiting(path)
+        if cause := self._misfit(path):
+            raise InvalidError(f"{path} is not committed as it is here: {cause}.", path=path)
         if is_attributes(path):
             lapses.check_edit(self.converter, self.tree, path, data)
         elif self.lapse:
@@ -187,7 +192,7 @@ class Baseline:
             self._check_case(path, id)
 
     def waiting(self, path: str) -> InvalidError:
-        cause = self._files.obstacle(path, self._files.root.stat().st_dev)
+        cause = self._misfit(path) or self._files.obstacle(path, self._files.root.stat().st_dev)
         try:
             data = self._files.read(path, any_size=True)
             if data is not None and layout.id_at(path):
@@ -201,6 +206,13 @@ class Baseline:
         if path in self.private:
             cause = cause or f"your edit contradicts it. {unmarking(path, self.private[path])}"
         return _waits(path, cause or "it could not be replaced. Check its permissions")
+
+    def _misfit(self, path: str) -> str | None:
+        if not self._files.folds:
+            return None
+        rivals = twins.of(self.converter.objects, self.tree, path)
+        rival = next((p for p in rivals if p not in self.behind), None)
+        return self._files.misfit(path) or (rival and layout.one_file(rival, path))
 
     def _check_case(self, path: str, id: str) -> None:
         other = self._ids.get(id.lower()) or self._new_ids.setdefault(id.lower(), id)
@@ -273,6 +285,9 @@ def _waits(path: str, cause: str) -> InvalidError:
 
 def _has_a_place(path: str) -> bool:
     """Anything else among the profiles and the records is a person's own, until they add it."""
+    name = _name(path)
+    if name.startswith("._") or name.lower() in _LITTER:
+        return False
     if path.startswith(layout.PROFILES):
         return path.endswith(".yaml")
     return records.is_part(path) or path.startswith(layout.FILE_CONFLICTS)
@@ -292,6 +307,10 @@ class Watcher:
         for path, stamp in self._tree.scan(layout.CONFLICTS, layout.PROFILES):
             if _has_a_place(path):
                 stamps[path] = stamp
+        if self._tree.folds:
+            for path in committed:
+                if not path.isascii() and (scanned := composed(path)) not in committed:
+                    stamps[path] = stamps.pop(scanned, UNSETTLED)
         found, clean = set(), set()
         for path in {*stamps, *committed, layout.CONFIG}:
             if path.startswith(layout.ELEFANTE_INDEX) or not layout.is_safe(path):

@@ -5,7 +5,7 @@ after it, the intent tells the next lock holder which files are still to be repl
 """
 
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 
 import msgspec
@@ -19,6 +19,7 @@ from herdbook.git.trees import Entry
 from herdbook.model import layout
 from herdbook.model.errors import HerdbookError, InvalidError
 from herdbook.model.merge_files import unit_of
+from herdbook.store import twins
 from herdbook.store.behind import Behind
 from herdbook.store.file_updater import FileUpdater, Moves
 from herdbook.store.worktree import WorkTree
@@ -103,6 +104,10 @@ class Publisher:
         self._index_lock.check_free()
         before, tree = commits.tree_of(objects, old), commits.tree_of(objects, new)
         moves = self._moves(converter, before, tree, on_disk or {})
+        if self._tree.folds:
+            gone = [path for path, (was, now) in moves.items() if was and not now]
+            if self.note_twins(converter, before, gone):
+                moves = self._moves(converter, before, tree, on_disk or {})
         is_left_out = self.left_out()
         absent = set(filter(is_left_out, moves))
         left_out = [path for path in sorted(absent) if pulled and self._may_leave_out(path)]
@@ -266,6 +271,15 @@ class Publisher:
             tree = commits.tree_of(converter.objects, repository.refs.read(repository.branch))
             self.fill(converter, (tree, tree), self._moves(converter, tree, tree, behind))
 
+    def note_twins(self, converter: Converter, tree: str | None, paths: Iterable[str]) -> bool:
+        """Record as left behind what plain git could not give a file of its own."""
+        behind = self.left_behind()
+        if found := twins.unrecorded(self._tree, converter, tree, paths, behind):
+            with Stage(self.repository.scratch, self._flushers) as stage:
+                self._behind.write(stage, behind | found)
+                stage.flush_names()
+        return bool(found)
+
     def left_behind(self) -> dict[str, str | None]:
         """The files that a pull could not change, with the blob that each is based on."""
         return self._behind.read()
@@ -307,13 +321,17 @@ class _Work:
             for path, now in self._entries.items()
             if now and now.is_file and now.mode != (was[path].mode if path in was else trees.FILE)
         }
+        files, waiting = publisher._tree, set[str]()
+        if files.folds:
+            waiting = twins.waiting(files, objects, sides[1], moves, publisher.left_behind())
         self.checkout = FileUpdater(
-            publisher._tree,
+            files,
             stage,
             self._content,
             {path: move for path, move in moves.items() if path not in self._left_out},
             private=self._private,
             runnable=runnable,
+            waiting=waiting,
         )
         self._was: Snapshot | None = None
         self._staged: tuple[str, dict[str, os.stat_result]] | None = None

@@ -214,6 +214,9 @@ class StandaloneStore(Store):
         baseline.collect(suspects, allow_secrets=True)  # Filters run now, without the lock.
 
         def step() -> HandEdits:
+            if self.tree.folds:
+                now = self.baseline()
+                self.publisher.note_twins(now.converter, now.tree, suspects)
             self.publisher.catch_up()
             # That, or making good a reset, may have merged an edit and set a side of it aside.
             paths = suspects | records_of(self.tree, {*baseline.behind, *suspects})

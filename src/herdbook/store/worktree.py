@@ -1,4 +1,7 @@
-"""The vault's files as they are on disk. No symlink is ever followed."""
+"""The vault's files as they are on disk. No symlink is ever followed.
+
+A path finds only a file of that very name, whatever the file system would make of it.
+"""
 
 import errno
 import os
@@ -12,6 +15,7 @@ from herdbook.model import layout
 from herdbook.model.errors import InvalidError
 from herdbook.model.fields import Version
 from herdbook.model.memory import MAX_FILE_BYTES
+from herdbook.system import spelling
 from herdbook.system.bare import open_no_follow
 from herdbook.system.files import may_write_in, read_all
 
@@ -34,10 +38,41 @@ class WorkTree:
     def __init__(self, root: Path) -> None:
         self.root = root
         self._prefix = f"{root}/"
+        self._folds: bool | None = None
+        self._names = spelling.Names()
+
+    @property
+    def folds(self) -> bool:
+        """Whether two names may be one file here."""
+        if self._folds is None:
+            self._folds = spelling.folds(self._prefix)
+        return bool(self._folds)
+
+    def misfit(self, path: str) -> str | None:
+        """Why no file can have this path here and now, with the next step."""
+        if not self.folds:
+            return None
+        parts = path.split("/")
+        for at, part in enumerate(parts, 1):
+            start = "/".join(parts[:at])
+            if cause := spelling.refusal(part):
+                return f"{cause}. Rename {start} in a clone on another system, or on the host"
+            if own := layout.mistaken_folder(start):
+                return layout.one_file(start, own)
+        if (stored := self._names.respelled(self._prefix, path)) == path:
+            return None
+        found = stored.split("/")
+        end = next(at for at, part in enumerate(parts) if part != found[at]) + 1
+        there, wanted = "/".join(found[:end]), "/".join(parts[:end])
+        if layout.mistaken_folder(there):
+            return f"the folder {wanted} is spelled {there} on this disk. Rename it to {wanted}"
+        return layout.one_file(there, wanted)
 
     def is_reachable(self, path: str) -> bool:
         """Whether `path` lies inside the vault, with no link or file among its folders."""
         if not layout.is_safe(path):
+            return False
+        if self.folds and "/" in path and self.misfit(path.rpartition("/")[0]):
             return False
         folder = path
         while folder := folder.rpartition("/")[0]:
@@ -53,12 +88,13 @@ class WorkTree:
         return True
 
     def has(self, path: str) -> bool:
-        return os.path.lexists(self._prefix + path)
+        return os.path.lexists(self._prefix + path) and not self.misfit(path)
 
     def obstacle(self, path: str, device: int) -> str | None:
         """Why a file from that device could not be renamed to `path`, with the next step."""
         if not self.is_reachable(path):
-            return "one of its folders is a symlink or a file. Put the real folder there"
+            link = "one of its folders is a symlink or a file. Put the real folder there"
+            return self.misfit(path) or link
         folder = os.path.dirname(self._prefix + path)
         while not os.path.isdir(folder) and len(folder) >= len(self._prefix):
             folder = os.path.dirname(folder)
@@ -85,6 +121,8 @@ class WorkTree:
         def refuse(cause: str, kind: type[InvalidError] = InvalidError) -> InvalidError:
             return kind(f"{path} cannot be read: {cause}.", path=path)
 
+        if self.folds and self.misfit(path):
+            return None, None
         link = "it is a symlink, or lies behind one; put the file itself there"
         try:
             descriptor = open_no_follow(self._prefix + path)
@@ -122,7 +160,7 @@ class WorkTree:
         """The files below these folders, with their stamps. A symlink counts as a file."""
         for folder in folders:
             if not self.is_reachable(folder + "/x"):
-                if os.path.lexists(self._prefix + folder):
+                if self.has(folder):
                     yield folder, UNSETTLED
                 continue
             try:
@@ -135,6 +173,8 @@ class WorkTree:
                 continue
             for entry in found:
                 path = f"{folder}/{entry.name}"
+                if not path.isascii() and self.folds and self.has(spelling.composed(path)):
+                    path = spelling.composed(path)  # As git on macOS does.
                 try:
                     status = entry.stat(follow_symlinks=False)
                 except FileNotFoundError:
