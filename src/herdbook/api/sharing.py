@@ -21,6 +21,10 @@ async def exposure(vault: Vault, url: str) -> sharing.Exposure | None:
     return await vault._runtime.run(sharing.exposure, vault._caller)
 
 
+async def too_many_to_index(vault: Vault) -> sharing.Large | None:
+    return await vault._runtime.run(sharing.large, vault._caller)
+
+
 @logged
 async def split_off(vault: Vault, url: str) -> tuple[Path, int, list[str]]:
     with storage_errors():

@@ -71,7 +71,7 @@ def _clear_litter(repository: Repository) -> None:
     for path in (*left, *pruning.kept_packs(packs)):
         with suppress(OSError):
             if time.time() - path.stat().st_ctime > _LITTER_AGE_S:
-                path.unlink()
+                files.remove(path)
 
 
 @contextmanager

@@ -204,3 +204,8 @@ def _diff(
 
 def files(objects: Objects, tree: str | None) -> dict[str, Entry]:
     return {path: now for path, _, now in _diff(objects, None, tree, "") if now}
+
+
+def names(objects: Objects, tree: str | None) -> set[str]:
+    """Those of a tree's own files and folders."""
+    return {_split(row)[0] for row in _rows(objects, tree)}

@@ -7,11 +7,13 @@ from collections import Counter
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
+from herdbook.git import commits, trees
 from herdbook.local import settings
 from herdbook.model import fields, keys, layout
 from herdbook.model.errors import InvalidError
-from herdbook.model.memory import Memory
+from herdbook.model.memory import TYPES, Memory
 from herdbook.model.proposals import proposed_in
 from herdbook.model.text import counted, folded, one_line
 from herdbook.operations import scopes
@@ -22,9 +24,11 @@ from herdbook.store.base import GoneError
 from herdbook.store.draft import Draft
 from herdbook.store.standalone import StandaloneStore
 from herdbook.sync import attach
+from herdbook.sync.remote import redact
 from herdbook.sync.syncer import origin
 
 _MOST_NAMED = 5
+_SOON_INDEXED = 2000
 
 
 @dataclass(frozen=True, slots=True)
@@ -68,6 +72,23 @@ def announce(caller: Caller) -> list[str]:
         return []
     logging.getLogger("herdbook").warning(found.notice)
     return [found.notice]
+
+
+class Large(NamedTuple):
+    path: str
+    memories: int
+    remote: str
+
+
+def large(caller: Caller) -> Large | None:
+    """A shared vault that is counted by its commit, as a status would wait for the whole index."""
+    store = caller.home.ensure().store
+    objects = store.repository.objects
+    live = trees.subtree(objects, commits.tree_of(objects, store.head()), layout.MEMORIES)
+    names = (trees.names(objects, trees.subtree(objects, live, type)) for type in TYPES)
+    count = sum(name.endswith(".md") for folder in names for name in folder)
+    url = origin(store)
+    return Large(str(store.root), count, redact(url)) if url and count > _SOON_INDEXED else None
 
 
 def _count(number: int) -> str:

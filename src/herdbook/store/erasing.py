@@ -15,7 +15,7 @@ from herdbook.store.requests import Record
 from herdbook.system import files
 
 # All of it is made again when it is needed. An index keeps old text in its free pages.
-_CACHES = ("*.sqlite*", "shown", "latest", "skimmed", "damaged-index", "tmp/*")
+_CACHES = ("*.sqlite*", "shown", "latest", "skimmed", "damaged-index", "stamps", "tmp/*")
 
 
 def _files_in(folder: Path) -> Iterator[tuple[str, bytes]]:

@@ -2,6 +2,7 @@
 
 import errno
 import os
+from collections import Counter, defaultdict
 from collections.abc import Callable, Container, Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
@@ -12,12 +13,16 @@ from herdbook.model.errors import InvalidError
 from herdbook.model.fields import Version
 from herdbook.model.merge_files import merge_unit, unit_of
 from herdbook.store.worktree import WorkTree
+from herdbook.system import progress
 from herdbook.system.files import Stage, mode_of
 
 # For each path: the blob that it should hold now, and the one that it is to hold.
 Moves = Mapping[str, tuple[str | None, str | None]]
 # A path's blob as a file, by the old rules (0) or the new (1); None if there is no such blob.
 Content = Callable[[str, str, int], bytes | None]
+
+# A new folder with so many memories is filled aside, and appears in one step.
+_WHOLE = 200
 
 # The fault of one file or folder, and not of the disk.
 _LOCAL_FAULTS = frozenset(
@@ -61,7 +66,13 @@ class FileUpdater:
         self._blocked = set(waiting)
         self.statuses: dict[str, os.stat_result] = {}
         device, obstacles = stage.device, dict[str, str | None]()
-        for path, (old, new) in self._moves.items():
+        # For each folder that appears whole: its place in the stage, and its files.
+        self._whole: dict[str, tuple[Path, list[str]]] = {}
+        for folder, paths in self._new_folders().items():
+            if not (tree.has(folder) or tree.obstacle(paths[0], device)):
+                self._add_whole(folder, paths)
+        rest = {path: move for path, move in self._moves.items() if path not in self._staged}
+        for path, (old, new) in progress.over("Writing files", rest.items()):
             if old == new:
                 with suppress(InvalidError, FilterError):
                     self._note_status(path)
@@ -78,6 +89,46 @@ class FileUpdater:
             except FilterError:
                 self._blocked.add(path)
 
+    def _new_folders(self) -> dict[str, list[str]]:
+        """The plain new memories of the folders that get many, and have nothing else to change."""
+        if len(self._moves) < _WHOLE:
+            return {}
+        # A memory that moves has to be looked at in its old place first.
+        places = Counter(path.rpartition("/")[2] for path in self._moves)
+        special = {*self._runnable, *self._blocked}
+        found, known = defaultdict[str, list[str]](list), set[str]()
+        for path, (old, new) in self._moves.items():
+            folder, _, name = path.rpartition("/")
+            if old:
+                known.add(folder)
+            elif new and places[name] == 1 and path not in special and layout.id_at(path):
+                found[folder].append(path)
+        return {f: paths for f, paths in found.items() if len(paths) >= _WHOLE and f not in known}
+
+    def _add_whole(self, folder: str, paths: list[str]) -> None:
+        """What does not get in takes the usual way, which deals with the cause."""
+        aside = self._stage.add_folder("new-" + folder.replace("/", "-"))
+        prefix, added = str(aside), []
+        for path in progress.over(f"Writing {folder}", paths):
+            try:
+                data = self._content(path, self._moves[path][1] or "", 1)
+                if data is None or self._tree.misfit(path):
+                    continue
+                staged = self._stage.add(data, at=prefix + path[len(folder) :])
+            except (FilterError, FileExistsError):  # This disk may take two names for one.
+                continue
+            self._staged[path], self.statuses[path] = staged, os.stat(staged)
+            added.append(path)
+        self._whole[folder] = aside, added
+
+    def _place_whole(self) -> list[str]:
+        placed = []
+        for folder, (aside, paths) in self._whole.items():
+            target = self._tree.root / folder
+            if self._tree.is_reachable(f"{folder}/x") and self._stage.place_folder(aside, target):
+                placed += paths
+        return placed
+
     def _makes_way(self, folder: str) -> bool:
         return any(self._moves.get(str(f), (0, 0))[1] is None for f in Path(folder, "x").parents)
 
@@ -88,11 +139,15 @@ class FileUpdater:
         """
         behind: dict[str, str | None] = {}
         units: dict[tuple[str, ...], list[str]] = {}
-        self.statuses = {}
+        self.statuses = {path: self.statuses[path] for path in self._place_whole()}
+        rest = [path for path in self._moves if path not in self.statuses]
         # Removals go first: a file may be making way for a folder.
-        for path in sorted(self._moves, key=lambda path: self._moves[path][1] is not None):
+        for path in sorted(rest, key=lambda path: self._moves[path][1] is not None):
             units.setdefault(unit_of(path), []).append(path)
-        for unit, paths in units.items():
+        for done, (unit, paths) in enumerate(units.items(), 1):
+            # Not by `progress.over`: a cancel must not stop this halfway.
+            if len(units) >= _WHOLE and (done % _WHOLE == 0 or done == len(units)):
+                progress.report("Placing files", done, len(units))
             moving = [path for path in paths if len(set(self._moves[path])) == 2]
             try:
                 for path in paths:

@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
+from pathlib import Path
 
 from herdbook.git import commits, trees, twins
 from herdbook.git.filters import Converter, FilterError, asks_for, holds, id_inside, is_attributes
@@ -22,7 +23,9 @@ from herdbook.model.merge_files import unit_of
 from herdbook.model.results import Problem
 from herdbook.store import encryption, lapses, secret_screen
 from herdbook.store.publish import Publisher
+from herdbook.store.stamps import Stamps
 from herdbook.store.worktree import UNSETTLED, WorkTree
+from herdbook.system import progress
 from herdbook.system.spelling import composed
 
 RESTORE_MISSING = (
@@ -296,13 +299,14 @@ def _has_a_place(path: str) -> bool:
 class Watcher:
     """Remembers the stamps of clean files, so that a second look reads none of them."""
 
-    def __init__(self, tree: WorkTree) -> None:
+    def __init__(self, tree: WorkTree, state: Path) -> None:
         self._tree = tree
-        self._clean: set[int] = set()
+        self._clean = Stamps(state)
 
     def suspects(self, baseline: Baseline) -> set[str]:
         """The paths that differ from the commit. This needs no lock, and may be outdated."""
-        committed = trees.files(baseline.converter.objects, baseline.tree)
+        seen, entries = self._clean.under(baseline.converter, baseline.tree)
+        committed = seen.stamps
         stamps = dict(self._tree.scan_memories())
         for path, stamp in self._tree.scan(layout.CONFLICTS, layout.PROFILES):
             if _has_a_place(path):
@@ -311,24 +315,24 @@ class Watcher:
             for path in committed:
                 if not path.isascii() and (scanned := composed(path)) not in committed:
                     stamps[path] = stamps.pop(scanned, UNSETTLED)
-        found, clean = set(), set()
-        for path in {*stamps, *committed, layout.CONFIG}:
+        doubtful = [p for p, stamp in stamps.items() if not stamp or committed.get(p) != stamp]
+        doubtful += {layout.CONFIG, *committed}.difference(stamps)
+        found, learned = set(), 0
+        for path in progress.over("Looking for hand edits", doubtful, every=1000):
             if path.startswith(layout.ELEFANTE_INDEX) or not layout.is_safe(path):
                 continue
-            entry = committed.get(path)
-            stamp = stamps.get(path, UNSETTLED)
-            if hash((path, entry, stamp)) not in self._clean:
-                try:
-                    data, stamp = self._tree.read_stamped(path, any_size=True)
-                    changed = baseline.differs(path, data, entry)
-                except (InvalidError, FilterError):
-                    changed = entry is None or entry.is_file
-                if changed:
-                    found.add(path)
-                    continue
-            if stamp != UNSETTLED:
-                clean.add(hash((path, entry, stamp)))
-        self._clean = clean
+            entry, stamp = entries.get(path) or baseline.entry(path), UNSETTLED
+            try:
+                data, stamp = self._tree.read_stamped(path, any_size=True)
+                changed = baseline.differs(path, data, entry)
+            except (InvalidError, FilterError):
+                changed = entry is None or entry.is_file
+            if changed:
+                found.add(path)
+            elif entry and stamp not in (UNSETTLED, committed.get(path)):
+                committed[path] = stamp
+                learned += 1
+        self._clean.keep(seen, learned)
         return found
 
 

@@ -152,12 +152,15 @@ class Replay:
                     entries = trees.entries(objects, upstream, unit)
                     aside = self._read(commit.tree, trees.entries(objects, commit.tree, unit))
                 changes |= {path: entries.get(path) for path in unit}
+                stored: dict[str, Entry] = {}
                 # An earlier local version was replaced knowingly, and needs no record.
                 if last[unit] == index and self._purged:
                     result.set_aside |= aside
                 elif last[unit] == index:
-                    changes |= self._stored(tree, aside, [*entries])
-                if is_attributes(unit[0]) or aside:
+                    stored = self._stored(tree, aside, [*entries])
+                    changes |= stored
+                # The units that follow have to obey new attributes.
+                if is_attributes(unit[0]) or any(map(is_attributes, stored)):
                     tree = trees.edit(objects, tree, changes)
             tree = trees.edit(objects, tree, changes)
             if tree != start:

@@ -31,7 +31,7 @@ class StandaloneStore(Store):
         self.repository = Repository(root)
         super().__init__(root, self.repository.git_dir, self.repository.state)
         self.publisher = Publisher(self.repository, self.tree, self.flushers)
-        self._watcher = Watcher(self.tree)
+        self._watcher = Watcher(self.tree, self.state)
         self._checked_once = False
         # How things stood when the holder of the lock last made sure that it may write.
         self._checked: Baseline | None = None

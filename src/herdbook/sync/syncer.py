@@ -82,8 +82,7 @@ def sync_lock(store: StandaloneStore, busy: str = _SYNCING) -> Lock:
 
 def check_is_vault(repo: repository.Repository, tip: str) -> None:
     tree = commits.tree_of(repo.objects, tip)
-    names = {path.partition("/")[0] for path in trees.files(repo.objects, tree)}
-    if not repository.could_be_vault(names):
+    if not repository.could_be_vault(trees.names(repo.objects, tree)):
         raise InvalidError(
             "The remote holds other files and is not a vault, so nothing was pulled or "
             "pushed. Run `herdbook init URL` with an empty repository or a vault's."

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
 from herdbook.model.errors import StorageError
+from herdbook.system import volume
 
 if TYPE_CHECKING:
     from concurrent.futures import ThreadPoolExecutor
@@ -19,6 +20,8 @@ if TYPE_CHECKING:
 StrPath = str | Path
 
 _MANY = 200
+# From so many on, one flush of the whole disk is quicker, though it takes in others' files.
+_VERY_MANY = 1000
 _FLUSHERS = 16
 # Waking a thread costs about as much as a flush whose journal commit is shared.
 _FLUSHES_EACH = 3
@@ -209,6 +212,7 @@ class Stage:
         self._waiting: set[str] = set()
         self._unflushed: list[str] = []
         self._folders: set[str] = set()
+        self._waiting_folders: set[Path] = set()
 
     def __enter__(self) -> Self:
         return self
@@ -217,6 +221,9 @@ class Stage:
         for path in self._waiting:
             with suppress(OSError):
                 os.unlink(path)
+        for folder in self._waiting_folders:
+            with suppress(OSError):
+                remove(folder)
 
     @property
     def device(self) -> int:
@@ -229,13 +236,16 @@ class Stage:
         *,
         keep: int | None = None,
         hint: bool = False,
+        at: str | None = None,
     ) -> str:
         """`mode` is cut by the umask. `keep` is the exact mode of a file that this replaces.
 
-        A `hint` is a file whose loss costs little, so it is not flushed.
+        A `hint` is a file whose loss costs little, so it is not flushed. `at` is a path in a
+        folder from `add_folder`.
         """
-        path = f"{self._folder}/{secrets.token_hex(8)}"
-        self._waiting.add(path)
+        path = at or f"{self._folder}/{secrets.token_hex(8)}"
+        if at is None:
+            self._waiting.add(path)
         self._unflushed += [] if hint else [path]
         if keep is None and self._shared is not None:
             keep = _widened(mode, self._shared)
@@ -246,12 +256,35 @@ class Stage:
                 os.fchmod(descriptor, keep)
             for part in data if isinstance(data, list) else [data]:
                 _write_all(descriptor, part)
-            if not hint and hasattr(os, "posix_fadvise"):
+            if not hint and len(self._unflushed) < _VERY_MANY and hasattr(os, "posix_fadvise"):
                 # This starts the write-out, so that later flushes share one journal commit.
                 os.posix_fadvise(descriptor, 0, 0, os.POSIX_FADV_DONTNEED)
         finally:
             os.close(descriptor)
         return path
+
+    def add_folder(self, name: str) -> Path:
+        """An empty one. The caller's lock must keep others from that name."""
+        folder = self._folder / name
+        remove(folder)  # A process that was killed may have left it.
+        self._waiting_folders.add(folder)
+        make_folder(folder, self._folder, self._shared)
+        self.note_change(folder)
+        return folder
+
+    def place_folder(self, staged: Path, target: Path) -> bool:
+        """Give a staged folder its name, with all its files at once. False if that is taken."""
+        if str(staged) in self._folders or self._unflushed:
+            self.flush_names()
+        missing = takewhile(lambda folder: not folder.exists(), target.parents)
+        self._folders.update(str(folder.parent) for folder in (*missing, target))
+        with suppress(OSError):  # Placing its files one by one shows what is wrong.
+            make_folder(target.parent, self._folder, self._shared)
+            if not os.path.lexists(target):
+                os.rename(staged, target)
+                self._waiting_folders.discard(staged)
+                return True
+        return False
 
     def flush_files(self) -> None:
         if self._unflushed:
@@ -287,6 +320,8 @@ class Stage:
         self._folders.clear()
 
     def _flush(self, folders: Collection[str]) -> None:
+        if len(self._unflushed) >= _VERY_MANY and volume.flush_all(self._folder):
+            self._unflushed.clear()
         if self._flushers:
             self._flushers.flush(self._unflushed, folders)
         elif len(self._unflushed) + len(folders) < _MANY:
@@ -308,7 +343,7 @@ def replace(target: Path, data: bytes, folder: Path) -> None:
 def remove(path: Path) -> None:
     """A file, a link or a whole folder."""
     if path.is_dir() and not path.is_symlink():
-        import shutil  # Late: every start loads this module, and only a purge comes here.
+        import shutil  # Late: every start loads this module, and few calls come here.
 
         shutil.rmtree(path)
     else:

@@ -54,14 +54,21 @@ async def init(call: Invocation, vault: "Vault", /, url: str | None, project: bo
             if not _ask("Share the whole vault?", default=False):
                 raise InvalidError("Nothing was shared, and the vault is as it was.")
     result = brief(await vault.init(url), call.command)
+
+    def show(path: str, memories: int, remote: str | None) -> None:
+        lines: list[Line] = [f"The vault at {path} has {views.memories(memories)}."]
+        if remote:
+            lines += [f"It syncs with {remote}.", *_exchange(call, result)]
+        call.show({"path": path, "remote": remote, **output.plain_data(result)}, lines)
+        if remote:
+            output.warn([text for text in result.warnings if text != said])
+
+    if url and (large := await sharing.too_many_to_index(vault)):
+        show(*large)
+        return
     status = await vault.status()
-    lines: list[Line] = [f"The vault at {status.path} has {views.memories(status.memories)}."]
-    if status.remote:
-        lines += [f"It syncs with {status.remote}.", *_exchange(call, result)]
-    call.show({"path": status.path, "remote": status.remote, **output.plain_data(result)}, lines)
-    if status.remote:
-        output.warn([text for text in result.warnings if text != said])
-    else:
+    show(status.path, status.memories, status.remote)
+    if not status.remote:
         # Having no remote is what was asked for, so to be told of it is only advice.
         call.hint(*result.warnings)
     if not url and status.profile and not status.project_vault:
