@@ -1,4 +1,4 @@
-"""Time `herdbook analytics` as sessions grow. Exits 1 if it is not linear, or takes 200 MB.
+"""Time `herdbook analytics` as sessions grow.
 
 python benchmarks/analytics.py [--sessions 1000] [--requests 100] [--size 10000]
 """
@@ -12,17 +12,11 @@ import tempfile
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
-from common import HERDBOOK, Corpus, git, machine, reindex, scratch, seed_files
+from common import HERDBOOK, Corpus, git, machine, reindex, scratch, seed_files, usage
+from report import Report
 
 MOST_MB = 200
 MOST_GROWTH = 1.5
-# A child starts with its parent's peak memory, so a small process starts the command.
-_MEASURE = """
-import resource, subprocess, sys
-subprocess.run(sys.argv[1:], check=True)
-used = resource.getrusage(resource.RUSAGE_CHILDREN)
-print(used.ru_utime + used.ru_stime, used.ru_maxrss * (1 if sys.platform == "darwin" else 1024))
-"""
 
 
 def session_id(number):
@@ -46,11 +40,11 @@ def seed_session(home, number, requests, corpus):
     lines, events, context, total = [], [("session_start", at)], 20_000, 0
     for request in range(requests):
         added, output = pick.randrange(200, 2500), pick.randrange(50, 900)
-        usage = {"input_tokens": pick.randrange(3000), "output_tokens": output}
-        usage |= {"cache_read_input_tokens": context, "cache_creation_input_tokens": added}
-        total += sum(usage.values())
+        spent = {"input_tokens": pick.randrange(3000), "output_tokens": output}
+        spent |= {"cache_read_input_tokens": context, "cache_creation_input_tokens": added}
+        total += sum(spent.values())
         context = context + added if context < 160_000 else 20_000
-        reply = {"id": f"msg_{number}_{request}", "model": model, "usage": usage}
+        reply = {"id": f"msg_{number}_{request}", "model": model, "usage": spent}
         for type, message in (
             ("user", {"content": [{"type": "tool_result", "content": memory["body"]}]}),
             ("assistant", {**reply, "content": [{"type": "text", "text": memory["name"]}]}),
@@ -94,16 +88,17 @@ def seed_history(vault, size, corpus):
     reindex(vault, size)
 
 
-def measure(name, tokens):
-    """The least CPU seconds of three runs, the peak in MB, and the report."""
-    command = [sys.executable, "-S", "-c", _MEASURE, HERDBOOK, "analytics", "--json"]
-    runs = [subprocess.check_output(command).splitlines() for _ in range(3)]
-    seconds, peaks = zip(*(map(float, used.split()) for _, used in runs), strict=True)
-    report = json.loads(runs[0][0])
-    if (counted := report["usage"]["tokens"]["total"] if report["usage"] else 0) != tokens:
+def measure(report, name, tokens):
+    """The least CPU seconds of three runs, and what the command printed."""
+    runs = [usage([HERDBOOK, "analytics", "--json"]) for _ in range(3)]
+    seconds, peak = min(run.cpu_seconds for run in runs), max(run.megabytes for run in runs)
+    found = json.loads(runs[0].output)
+    if (counted := found["usage"]["tokens"]["total"] if found["usage"] else 0) != tokens:
         raise RuntimeError(f"{counted} tokens were counted, of {tokens}.")
-    print(f"{name:<48}{min(seconds):6.2f} s of CPU {max(peaks) / 1e6:5.0f} MB", flush=True)
-    return min(seconds), max(peaks) / 1e6, report
+    report.row(
+        name, f"{seconds:.2f} s of CPU, {peak:.0f} MB", f"under {MOST_MB} MB", peak < MOST_MB
+    )
+    return seconds, found
 
 
 def main():
@@ -111,27 +106,29 @@ def main():
     parser.add_argument("--sessions", type=int, default=1000)
     parser.add_argument("--requests", type=int, default=100, help="in each session")
     parser.add_argument("--size", type=int, default=10_000, help="memories, and commits")
-    args = parser.parse_args()
+    args, report = parser.parse_args(), Report()
     print(machine())
+    report.heading("herdbook analytics")
     with scratch() as home:
         corpus, used, runs = Corpus(), [], []
         for count in (0, args.sessions // 4, args.sessions // 2, args.sessions):
             used += [seed_session(home, n, args.requests, corpus) for n in range(len(used), count)]
             size = sum(path.stat().st_size for path in home.glob(".claude/projects/*/*")) / 1e6
-            runs.append(measure(f"{count:,} sessions, {size:.0f} MB of transcripts", sum(used)))
+            runs.append(measure(report, f"{count:,} sessions in {size:.0f} MB", sum(used)))
         start, quarter, _, whole = (run[0] for run in runs)
         growth = (whole - start) / (quarter - start) / 4
-        print(f"Time for each session, at all of them against a quarter: {growth:.2f} times")
+        # With too few sessions, noise can make either difference negative.
+        met = start < quarter < whole and growth <= MOST_GROWTH
+        figure = f"{growth:.2f} times that at a quarter of them"
+        report.row("time for each session", figure, f"at most {MOST_GROWTH}", met)
         with transcript_path(home, 0).open("a") as file:
             file.writelines(['{"type":"user","message":"', *["x" * 10**6] * 250, '"}\n'])
-        runs.append(measure("and one line of 250 MB", sum(used)))
+        measure(report, "and one line of 250 MB", sum(used))
         seed_history(home / ".herdbook/vault", args.size, corpus)
-        runs.append(measure(f"and {args.size:,} memories and commits", sum(used)))
-        if runs[-1][2]["vault"]["memories"] != args.size:
+        _, found = measure(report, f"and {args.size:,} memories and commits", sum(used))
+        if found["vault"]["memories"] != args.size:
             raise RuntimeError("The vault was not measured.")
-    missed = growth > MOST_GROWTH or max(run[1] for run in runs) >= MOST_MB
-    print(f"Budget of {MOST_GROWTH} times and {MOST_MB} MB: {'missed' if missed else 'kept'}")
-    return int(missed)
+    return report.status
 
 
 if __name__ == "__main__":

@@ -1,8 +1,8 @@
 """Time the writes and searches of several running servers, in turns with each other and with git.
 
-All get the same memories and queries. Git's turn is `git add` plus `git commit` of one new file with
-core.fsync=all, in a repository with the same files. The order is shuffled in each round, so that
-noise falls on all alike. Times are whole round trips, as the official MCP client sees them.
+All get the same memories and queries. Git's turn is `git add` plus `git commit` of one new file
+with core.fsync=all, in a repository with the same files. The order is shuffled in each round, so
+that noise falls on all alike. Times are whole round trips, as the official MCP client sees them.
 """
 
 import random

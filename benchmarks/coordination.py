@@ -106,7 +106,9 @@ async def claiming(report, folder, options):
                     await anyio.sleep(SETTLE_S)
             fetches, pushes = map(max, zip(*costs, strict=True))
             figure = f"{fetches} to fetch, {pushes} to push; {spread(times)}"
-            report.row(label, figure, "at most 1 connection each", max(fetches, pushes) <= 1)
+            # A claim that was never pushed would be cheap too.
+            met = fetches <= 1 and all(pushed == 1 for _, pushed in costs)
+            report.row(label, figure, "one push, and at most one fetch", met)
 
 
 def main():

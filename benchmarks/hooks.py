@@ -1,4 +1,4 @@
-"""Time `herdbook hook` as whole processes of the installed script. Exits 1 if a budget is missed.
+"""Time `herdbook hook` as whole processes of the installed script.
 
 python benchmarks/hooks.py [--runs 60] [--size 1000] [--memories 10000]
 """
@@ -15,6 +15,7 @@ from datetime import date, timedelta
 from pathlib import Path
 
 from common import HERDBOOK, Corpus, machine, reindex, scratch, seed_files
+from report import Report
 
 HOOK = [HERDBOOK, "hook"]
 BASELINE = [sys.executable, "-c", "import json"]
@@ -123,19 +124,19 @@ def main():
     parser.add_argument("--size", type=int, default=1000, help="sessions")
     parser.add_argument("--memories", type=int, default=10_000)
     args = parser.parse_args()
-    missed = False
+    report = Report()
     with scratch() as home:
         corpus = Corpus()
         seed_files(home / ".herdbook/vault", seed_code(corpus, args.memories), corpus)
         reindex(home / ".herdbook/vault", args.memories)
         seed_sessions(Path(".claude-sessions"), corpus, args.size)
-        print(f"{machine()}; {args.size} sessions and {args.memories} memories")
+        print(machine())
+        report.heading(f"{args.size:,} sessions and {args.memories:,} memories")
         baseline = statistics.median(timed(BASELINE, {}) for _ in range(args.runs))
-        print(f"{'baseline: import json':46}{baseline:7.1f} ms")
+        report.row("baseline: import json", f"{baseline:.1f} ms")
         for name, ms, budget in measure(args.runs, corpus):
-            missed |= ms > budget
-            print(f"{name:46}{ms:7.1f} ms  {'MISSES' if ms > budget else 'within'} {budget}")
-    return int(missed)
+            report.row(name, f"{ms:.1f} ms", f"at most {budget}", ms <= budget)
+    return report.status
 
 
 if __name__ == "__main__":

@@ -1,20 +1,18 @@
-"""Import a folder of 1,000 notes and one of 10,000, each into a new vault."""
+"""Import a folder of 10,000 notes into a new vault, between two imports of a tenth as many."""
 
+import argparse
 import json
-import os
-import subprocess
 import sys
-import time
+from statistics import mean
 
-from common import Corpus, git, machine, scratch
+from common import HERDBOOK, Corpus, git, herdbook, machine, scratch, usage
+from report import Report
 
-SIZES = (1_000, 10_000)
 MOST_MB = 300
 MOST_RATIO = 12
 
 
-def measure(size):
-    """The command's seconds, its CPU seconds, and its peak resident millions of bytes."""
+def measure(report, size):
     with scratch() as folder:
         corpus, notes, vault = Corpus(), folder / "notes", folder / "vault"
         notes.mkdir()
@@ -23,30 +21,28 @@ def measure(size):
             body = note.pop("body")
             head = "".join(f"{key}: {json.dumps(value)}\n" for key, value in note.items())
             (notes / f"{number}.md").write_text(f"---\n{head}---\n{body}\n")
-        herdbook = [sys.executable, "-m", "herdbook", "--vault", str(vault)]
-        subprocess.run([*herdbook, "init"], check=True, capture_output=True)
+        herdbook(vault, "init")
         before = git(vault, "rev-parse", "HEAD")
-        start = time.perf_counter()
-        command = [*herdbook, "import", "--from", "markdown", str(notes)]
-        child = subprocess.Popen(command, stdout=subprocess.DEVNULL)
-        _, status, usage = os.wait4(child.pid, 0)
-        seconds = time.perf_counter() - start
+        used = usage([HERDBOOK, "--vault", vault, "import", "--from", "markdown", notes])
         added = git(vault, "diff", "--name-only", before, "HEAD").splitlines()
-        if status or len(added) != size or git(vault, "rev-parse", "HEAD~1") != before:
+        if len(added) != size or git(vault, "rev-parse", "HEAD~1") != before:
             raise RuntimeError(f"The {size} notes did not arrive in one commit.")
-        unit = 1 if sys.platform == "darwin" else 1024
-        return seconds, usage.ru_utime + usage.ru_stime, usage.ru_maxrss * unit / 1e6
+    figure = f"{used.seconds:.1f} s, {used.cpu_seconds:.1f} s of CPU, {used.megabytes:.0f} MB"
+    report.row(f"{size:,} notes", figure, f"under {MOST_MB} MB", used.megabytes < MOST_MB)
+    return used.seconds
 
 
 def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--size", type=int, default=10_000, help="notes")
+    size, report = parser.parse_args().size, Report()
     print(machine())
-    rows = []
-    for size in SIZES:
-        rows.append(row := measure(size))
-        print(f"{size:,} notes: {row[0]:.1f} s, {row[1]:.1f} s of CPU, {row[2]:.0f} MB", flush=True)
-    ratio = rows[1][0] / rows[0][0]
-    print(f"Ratio {ratio:.1f}. Targets: at most {MOST_RATIO}, and under {MOST_MB} MB.")
-    return ratio > MOST_RATIO or rows[1][2] >= MOST_MB
+    report.heading("Importing Markdown")
+    seconds = [measure(report, notes) for notes in (size // 10, size, size // 10)]
+    ratio = seconds[1] / mean(seconds[::2])
+    figure = f"{ratio:.1f} times as long"
+    report.row("ten times the notes", figure, f"at most {MOST_RATIO}", ratio <= MOST_RATIO)
+    return report.status
 
 
 if __name__ == "__main__":

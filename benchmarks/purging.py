@@ -8,7 +8,7 @@ import subprocess
 import sys
 import time
 
-from common import machine, scratch
+from common import git, machine, scratch
 from report import Report
 
 SECRET = "hunter2-Zq81xw"
@@ -52,8 +52,13 @@ def main():
         took = run(*herdbook, "purge", "--text", "--yes", "--vault", one, input=SECRET)
         report.row("the purge", f"{took:.1f} s", f"under {MOST_S} s", took < MOST_S)
         report.row("another clone's sync", f"{run(*herdbook, 'sync', '--vault', other):.1f} s")
+        for repository in (remote, one, other):
+            first = git(repository, "rev-list", "--max-parents=0", "HEAD")
+            said = git(repository, "grep", "-h", "The password is", first, "HEAD")
+            if SECRET in said:
+                raise RuntimeError(f"The text is still in {repository.name}.")
         if any(SECRET in path.read_text() for path in folder.glob("*/memories/*/*.md")):
-            raise RuntimeError("The text is still there.")
+            raise RuntimeError("The text is still in a file.")
     return report.status
 
 

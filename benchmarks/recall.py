@@ -15,6 +15,7 @@ from pathlib import Path
 
 import anyio
 from common import MODEL, scratch
+from report import Report
 
 from herdbook import open_vault
 
@@ -79,7 +80,9 @@ def figures(questions, rankings):
     return statistics.mean(recalls), statistics.mean(ranks)
 
 
-def report(questions, systems):
+def table(questions, systems):
+    """Returns each system's gain in recall, and its share of rightly declined questions."""
+
     def row(label, cells):
         print(f"{label:<20}" + "".join(f"{cell:>15}" for cell in cells))
 
@@ -97,20 +100,13 @@ def report(questions, systems):
     row("all", (f"{recall:.3f} {mrr:.3f}" for recall, mrr in whole))
     gains = [(recall / whole[0][0] - 1, mrr / whole[0][1] - 1) for recall, mrr in whole]
     row("above FTS5", (f"{recall:+.1%} {mrr:+.1%}" for recall, mrr in gains))
-    verdicts = [
-        f"{TARGETS[label]:+.0%} " + ("met" if gain >= TARGETS[label] else "MISSED")
-        if label in TARGETS
-        else ""
-        for label, (gain, _) in zip(systems, gains, strict=True)
-    ]
-    row("target for recall", verdicts)
 
     def count(label, wanted, counts):
         """A row of how many rankings count, of those that are wanted. Returns the shares."""
         pairs = [zip(questions, each, strict=True) for each in systems.values()]
         found = [[counts(r) for q, r in each if wanted(q, r)] for each in pairs]
         row(label, (f"{sum(each)} of {len(each)}" for each in found))
-        return [statistics.mean(each or [1]) for each in found]
+        return [statistics.mean(each) if each else None for each in found]
 
     def weak(ranking):
         return isinstance(ranking, Weak)
@@ -122,15 +118,11 @@ def report(questions, systems):
     for field, value in ("kind", "none"), ("kind", "near"), ("split", "test"):
         count(value, lambda q, _, f=field, v=value: not q["answers"] and q[f] == v, declined)
     shares = count("all", lambda q, _: not q["answers"], declined)
-    for label, share in zip(systems, shares, strict=True):
-        if label in TARGETS and share < LEAST_DECLINED:
-            verdicts.append("MISSED")
-            print(f"{label} MISSED the target of {LEAST_DECLINED:.0%}")
     print("Called weak, though an answer is:")
     count("first", lambda q, r: set(r[:1]) & set(q["answers"]), weak)
     count("first, test", lambda q, r: q["split"] == "test" and set(r[:1]) & set(q["answers"]), weak)
     count("among the ten", lambda q, r: set(r) & set(q["answers"]), weak)
-    return not any("MISSED" in verdict for verdict in verdicts)
+    return zip(systems, (recall for recall, _ in gains), shares, strict=True)
 
 
 def main():
@@ -156,8 +148,17 @@ def main():
     with scratch() as home:
         systems |= anyio.run(by_herdbook, home, memories, questions, setups)
     print(f"{len(memories)} memories and {len(questions)} questions, model-labelled.")
-    sys.exit(not report(questions, systems))
+    results, report = table(questions, systems), Report()
+    report.heading("Targets")
+    for label, gain, declined in results:
+        if least := TARGETS.get(label):
+            target = f"at least {least:.0%}", gain >= least
+            report.row(f"{label}: recall above FTS5", f"{gain:.0%}", *target)
+            if declined is not None:  # Another set may have no question without an answer.
+                target = f"at least {LEAST_DECLINED:.0%}", declined >= LEAST_DECLINED
+                report.row(f"{label}: empty or weak", f"{declined:.0%}", *target)
+    return report.status
 
 
 if __name__ == "__main__":
-    main()
+    sys.exit(main())

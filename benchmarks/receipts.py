@@ -1,9 +1,9 @@
 """Time 500 path and grep receipts on a 10,000-file repository, against one `git grep`.
 
 Then time the showing of 1,000 memories with receipts there, and writes.
-Run `python benchmarks/receipts.py`. It exits with 1 past 10 times `git grep`, or past 200 MB.
 """
 
+import argparse
 import json
 import multiprocessing
 import random
@@ -17,26 +17,29 @@ from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from pathlib import Path
 
+from report import Report
+
 from herdbook.local import checkout
 from herdbook.model import receipt, record
 from herdbook.receipts import noting
 from herdbook.receipts.checker import check_all
 from herdbook.receipts.code import Code
 
-FILES, RECEIPTS, MEMORIES, RUNS = 10_000, 500, 1000, 5
+FILES_PER_RECEIPT, FILES_PER_MEMORY, RUNS = 20, 10, 5
+MOST_RATIO, MOST_MB = 10, 200
 PATTERNS = ("{name}", "def {name}", r"{name}\s*\(", r"MAX_{name}\s*=\s*\d+", r"def {name}.*:$")
 
 
-def build(root, corpus):
+def build(root, corpus, files):
     """Fill the checkout, and return each receipt with whether it should pass."""
     pick, receipts = random.Random(0), {}
-    for number in range(FILES):
+    for number in range(files):
         path, name = f"src/p{number % 20}/m{number % 400}/f{number}.py", f"handle_{number}_job"
         notes = "\n".join(corpus.memory()["body"] for _ in range(pick.randint(2, 18)))
         (root / path).parent.mkdir(parents=True, exist_ok=True)
         code = f"MAX_{name.upper()} = {number}\n\ndef {name}(request):\n    pass\n"
         (root / path).write_text(f'"""{notes}"""\n{code}')
-        if number % (FILES // RECEIPTS) == 0:
+        if number % FILES_PER_RECEIPT == 0:
             holds = pick.random() > 0.1
             if pick.random() < 0.4:
                 receipts[f"path:{path}{'' if holds else '.gone'}"] = holds
@@ -96,7 +99,7 @@ def _store(vault, root, memories):
     git(vault, "commit", "--quiet", "-m", "Add memories")
 
 
-def showing(root):
+def showing(root, count):
     """Cold is with no kept answers. The files are in the page cache."""
     from herdbook.blocking import open_vault
 
@@ -105,10 +108,10 @@ def showing(root):
         return call(), time.perf_counter() - start
 
     def pages():
-        found = (vault.list(limit=50, offset=at).memories for at in range(0, MEMORIES, 50))
+        found = (vault.list(limit=50, offset=at).memories for at in range(0, count, 50))
         return {memory.name: memory.marks[0] for page in found for memory in page}
 
-    memories, figures = [_memory(number * 7) for number in range(MEMORIES)], {}
+    memories, figures = [_memory(number * 7) for number in range(count)], {}
     with open_vault(sync=False) as vault:
         vault.init()
         _store(vault.path, root, memories)
@@ -131,7 +134,7 @@ def showing(root):
         if pages() != wanted:
             raise RuntimeError("A memory had the wrong mark.")
         for name, kind in (("plain", None), ("path", 0), ("grep_folder", 3), ("grep_all", 1)):
-            more = [_memory(7 * (MEMORIES + 4 * run + (kind or 0)))[1] for run in range(RUNS)]
+            more = [_memory(7 * (count + 4 * run + (kind or 0)))[1] for run in range(RUNS)]
             more = [{**one, "name": name, "evidence": []} if kind is None else one for one in more]
             took = (timed(partial(vault.write, **one))[1] for one in more)
             figures[f"write_{name}_s"] = statistics.median(took)
@@ -142,19 +145,31 @@ def main():
     # Imported here, to keep the MCP client out of the process that is measured.
     from common import Corpus, git, machine, scratch
 
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--files", type=int, default=10_000)
+    files, report = parser.parse_args().files, Report()
+    if files < 500:
+        parser.error("give at least 500 files")
     with scratch() as folder:
         root = folder / "project"
-        receipts = build(root, Corpus())
+        receipts = build(root, Corpus(), files)
         git(root, "add", ".")
         git(root, "-c", "gc.auto=0", "commit", "--quiet", "-m", "Start")
         size = sum(file.stat().st_size for file in root.glob("src/**/*.py"))
         failing = list(receipts.values()).count(False)
-        print(f"{machine()}\n{size / 1e6:.0f} MB, {len(receipts)} receipts, {failing} failing")
+        print(machine())
+        report.heading(f"{size / 1e6:.0f} MB, {len(receipts)} receipts, {failing} failing")
         with ProcessPoolExecutor(1, multiprocessing.get_context("forkserver")) as pool:
             figures = pool.submit(measure, root, receipts).result()
-        figures |= showing(root)
-    print(json.dumps({name: round(value, 3) for name, value in figures.items()}))
-    return figures["ratio"] > 10 or figures["peak_mb"] > 200
+        ratio, peak = figures["ratio"], figures["peak_mb"]
+        report.row("one git grep", f"{figures['git_grep_s']:.3f} s")
+        figure = f"{figures['receipts_s']:.3f} s, {ratio:.1f} times that"
+        report.row("all receipts", figure, f"at most {MOST_RATIO} times", ratio <= MOST_RATIO)
+        report.row("peak resident", f"{peak:.0f} MB", f"under {MOST_MB} MB", peak < MOST_MB)
+        report.heading(f"{files // FILES_PER_MEMORY:,} memories with receipts")
+        for name, value in showing(root, files // FILES_PER_MEMORY).items():
+            report.row(name, f"{round(value, 3):g}")
+    return report.status
 
 
 if __name__ == "__main__":

@@ -28,4 +28,4 @@ class Report:
     def row(self, label, figure, target=None, met=None):
         verdict = "" if target is None else f"{'met' if met else 'MISSED'}: {target}"
         self.missed |= target is not None and not met
-        print(f"  {label:<35} {figure:<45} {verdict}".rstrip(), flush=True)
+        print(f"  {label:<34}  {figure:<44}  {verdict}".rstrip(), flush=True)

@@ -16,7 +16,7 @@ HERE = Path(__file__).parent
 def run(script, arguments):
     """Pass its output on as it comes, and return what went wrong."""
     command = [sys.executable, "-u", script, *arguments]
-    problems, heading, last = [], "", ""
+    problems, heading, last, before = [], "", "", ""
     with subprocess.Popen(
         command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, errors="replace"
     ) as process:
@@ -25,8 +25,9 @@ def run(script, arguments):
             last = line.strip() or last
             if "MISSED: " in line:
                 problems.append(f"{heading}: {re.sub(r'  +', '; ', last)}")
-            elif not line[0].isspace():
+            elif before == "\n":
                 heading = last
+            before = line
     if process.returncode not in (0, MISSED) or (process.returncode and not problems):
         problems.append(f"FAILED with status {process.returncode}: {last}")
     return problems

@@ -12,6 +12,7 @@ from collections import defaultdict
 import anyio
 from common import MODEL, scratch
 from recall import lines
+from report import Report
 
 from herdbook import open_vault
 
@@ -47,18 +48,20 @@ def main():
     parser.add_argument("--split", choices=("dev", "test"), help="tune on dev alone")
     options = parser.parse_args()
     writes = [write for write in lines("writes.jsonl") if options.split in (None, write["split"])]
-    missed = False
+    report = Report()
     for label, settings in ("words", {}), ("meaning", {"semantic_model": options.model}):
         with scratch() as home:
             fired = anyio.run(measure, home, settings, writes)
+        report.heading(f"By {label}")
         for (kind, part), each in sorted(fired.items()):
             share = sum(each) / len(each)
-            met = share <= MOST_FALSE if kind == "distinct" else share >= LEAST_FOUND
-            missed |= not met
-            figure = f"{sum(each)} of {len(each)}"
-            print(f"by {label:<9}{kind:<10}{part:<20}{figure:>10}  {'met' if met else 'MISSED'}")
-    sys.exit(missed)
+            if kind == "distinct":
+                target = f"at most {MOST_FALSE:.0%}", share <= MOST_FALSE
+            else:
+                target = f"at least {LEAST_FOUND:.0%}", share >= LEAST_FOUND
+            report.row(f"{kind}, {part}", f"{share:.0%} ({sum(each)} of {len(each)})", *target)
+    return report.status
 
 
 if __name__ == "__main__":
-    main()
+    sys.exit(main())

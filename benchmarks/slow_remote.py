@@ -43,8 +43,12 @@ async def slow_remote(repository, round_trip):
     daemon += ["--log-destination=none", f"--base-path={repository.parent}", repository]
 
     async def requests(client):
+        # The first line names the service, and may come in pieces.
+        head = b""
         async for chunk in client:
-            remote.pushes += chunk[4:].startswith(b"git-receive-pack ")
+            if b"\0" not in head:
+                head += chunk
+                remote.pushes += b"\0" in head and head[4:].startswith(b"git-receive-pack ")
             yield chunk
 
     async def forward(client, process):
