@@ -8,7 +8,7 @@ INSTALLER ?= $(BIN)/python -m pip install --quiet --disable-pip-version-check
 # Without bytecode, each process that a check starts would compile herdbook again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: install model prettier stryker mutation test lint mypy pytest e2e conformance model-run demo docs bench soak quick long
+.PHONY: install model prettier stryker mutation test lint mypy pytest e2e conformance model-run demo docs bench soak quick long portable platforms wine
 
 install: $(VENV)/.installed
 
@@ -42,6 +42,22 @@ lint: $(VENV)/.installed
 mypy: $(VENV)/.installed
 	$(BIN)/mypy
 
+# The types as macOS and Windows have them. Each has its own cache, or they would undo each other's.
+platforms: $(VENV)/.installed
+	$(BIN)/mypy --platform darwin --cache-dir .mypy_cache/darwin src
+	$(BIN)/mypy --platform win32 --cache-dir .mypy_cache/win32 src
+
+# The tests that pass on every system. Without make, run `pytest @tests/portable.txt`.
+PORTABLE := @tests/portable.txt
+portable: $(VENV)/.installed
+	$(BIN)/pytest $(PORTABLE)
+
+# The same on a Windows Python. The script says what it needs.
+wine: $(VENV)/.installed
+	$(INSTALLER) uv
+	UV=$(BIN)/uv tests/wine/install.sh $(VENV)/wine
+	$(VENV)/wine/python -m pytest $(PORTABLE) </dev/null
+
 # These sweep faults, run real remotes and rare git set-ups, or test the other tests' judges.
 LONG := $(addprefix tests/,store/faults/ sync/remotes/ sync/test_purge_kills.py \
 	git/test_setups.py git/test_staying_filtered.py \
@@ -70,7 +86,7 @@ model-run: $(VENV)/.installed
 		--operations $(OPERATIONS) --seed $(SEED)
 
 # What `make test` has no time for. Run it before a release, and after a change to the store or sync.
-long: $(VENV)/.installed
+long: platforms
 	$(PYTEST) $(foreach test,$(LONG),'$(test)')
 	$(CONFORMANCE) $(IMPLEMENTATIONS)/herdbook.toml --level all
 	$(CONFORMANCE) $(IMPLEMENTATIONS)/js.toml --level core --level concurrent --level sync \

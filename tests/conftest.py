@@ -4,7 +4,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from herdbook import open_vault
-from support import bare_remote
+from support import WINDOWS, bare_remote
 
 # Or each process that a test starts would compile all of herdbook again.
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
@@ -32,6 +32,10 @@ def home(tmp_path_factory, monkeypatch):
         ):
             monkeypatch.delenv(name)
     monkeypatch.setenv("HOME", str(path))
+    if WINDOWS:
+        monkeypatch.setenv("USERPROFILE", str(path))
+        monkeypatch.setenv("APPDATA", str(path / "AppData/Roaming"))
+        monkeypatch.setenv("LOCALAPPDATA", str(path / "AppData/Local"))
     monkeypatch.setenv("GIT_CONFIG_NOSYSTEM", "1")
     monkeypatch.chdir(path)
     return path

@@ -1,19 +1,26 @@
 """Real git, real commands and real MCP clients for the tests."""
 
-import fcntl
 import json
 import os
 import re
 import shlex
 import subprocess
 import sys
+import time
 from contextlib import asynccontextmanager, contextmanager
 from pathlib import Path
 
 import anyio
+import pytest
 
 HERDBOOK = [sys.executable, "-m", "herdbook"]
 PERSON = ["-c", "user.name=Person", "-c", "user.email=person@example.invalid"]
+WINDOWS = sys.platform == "win32"
+IS_ROOT = not WINDOWS and os.geteuid() == 0
+
+
+def posix_only(why):
+    return pytest.mark.skipif(WINDOWS, reason=f"needs POSIX: {why}")
 
 
 def git(folder, *args, check=True):
@@ -21,7 +28,7 @@ def git(folder, *args, check=True):
     done = subprocess.run(
         ["git", *PERSON, "-C", str(folder), *map(str, args)],
         capture_output=True,
-        text=True,
+        encoding="utf-8",
         stdin=subprocess.DEVNULL,
         timeout=60,
     )
@@ -39,7 +46,7 @@ def code_repository(path, remote=None):
     """A checkout with one commit, such as an agent works in."""
     path.mkdir(parents=True)
     git(path, "init", "--initial-branch=main")
-    (path / "README.md").write_text(f"# {path.name}\n")
+    (path / "README.md").write_bytes(f"# {path.name}\n".encode())
     git(path, "add", ".")
     git(path, "commit", "-m", "Start")
     if remote:
@@ -66,7 +73,7 @@ def run_cli(*args, cwd=None, input="", env=None):
         input=input,
         env={**os.environ, **(env or {})},
         capture_output=True,
-        text=True,
+        encoding="utf-8",
         timeout=120,
     )
 
@@ -78,7 +85,7 @@ def as_user(uid, *command, umask=0o022, cwd=None):
     return subprocess.run(
         ["setpriv", *who, *map(str, command)],
         capture_output=True,
-        text=True,
+        encoding="utf-8",
         umask=umask,
         cwd=cwd,
         timeout=120,
@@ -87,16 +94,16 @@ def as_user(uid, *command, umask=0o022, cwd=None):
 
 def without_privilege(*args):
     """Run the command so that a folder's mode binds it, even if the tests run as root."""
-    drop = ["setpriv", "--bounding-set=-dac_override,-dac_read_search"] * (os.geteuid() == 0)
+    drop = ["setpriv", "--bounding-set=-dac_override,-dac_read_search"] * IS_ROOT
     command = [*drop, *HERDBOOK, *map(str, args)]
-    return subprocess.run(command, capture_output=True, text=True, timeout=120)
+    return subprocess.run(command, capture_output=True, encoding="utf-8", timeout=120)
 
 
 def follow(message, start, folder):
     """Run, in `folder`, the command that a message quotes and that begins with `start`."""
     command = re.search(rf"`({re.escape(start)}[^`]*)`", message)[1]
     command = command.replace("herdbook ", f"{shlex.join(HERDBOOK)} ", command[:9] == "herdbook ")
-    done = subprocess.run(command, shell=True, cwd=folder, capture_output=True, text=True)
+    done = subprocess.run(command, shell=True, cwd=folder, capture_output=True, encoding="utf-8")
     assert done.returncode == 0, done.stderr
 
 
@@ -167,19 +174,33 @@ def hook(repository, name, script):
     """Install a shell hook in a bare repository."""
     path = repository / "hooks" / name
     path.parent.mkdir(exist_ok=True)
-    path.write_text(f"#!/bin/sh\n{script}\n")
+    path.write_text(f"#!/bin/sh\n{script}\n", newline="")
     path.chmod(0o755)
     return path
 
 
 @contextmanager
 def locked(root):
+    from herdbook.system.bare import try_lock, unlock
+
     with (root / ".git/herdbook/lock").open("rb") as file:
-        fcntl.flock(file, fcntl.LOCK_EX)
-        yield
+        while not try_lock(file.fileno()):
+            time.sleep(0.01)
+        try:
+            yield
+        finally:
+            unlock(file.fileno())
 
 
 def someone_waits(root):
     """Whoever is next holds the turnstile."""
-    inode = (root / ".git/herdbook/lock-next").stat().st_ino
+    from herdbook.system.bare import try_lock, unlock
+
+    turnstile = root / ".git/herdbook/lock-next"
+    if sys.platform != "linux":
+        with turnstile.open("rb") as file:
+            is_free = try_lock(file.fileno())
+            unlock(file.fileno())
+            return not is_free
+    inode = turnstile.stat().st_ino
     return f":{inode} " in Path("/proc/locks").read_text()

@@ -22,7 +22,9 @@ def _dispatch() -> None:
         return run(sys.argv[2:])
     try:
         from herdbook.cli.app import app
+        from herdbook.system import terminal
 
+        terminal.prepare()
         app.main(prog_name="herdbook")
     except KeyboardInterrupt:
         raise SystemExit(130) from None

@@ -10,7 +10,7 @@ from herdbook import open_vault
 from herdbook.local import checkout
 from herdbook.receipts import checker, grep
 from herdbook.receipts.checker import check_all
-from herdbook.system import deadline, process
+from herdbook.system import deadline, groups
 from support import code_repository, note
 
 SLOW = r"grep:a[acgt]{900}\d"
@@ -60,14 +60,14 @@ def test_the_child_finds_what_this_process_would(root, monkeypatch, limit):
 
 
 def test_a_search_under_way_is_cancelled(root, monkeypatch):
-    stop, exchange = threading.Event(), process._exchange
+    stop, exchange = threading.Event(), groups._exchange
 
     def cancel(child, *more):
         if "herdbook.receipts.scanner" in child.args:
             stop.set()
         exchange(child, *more)
 
-    monkeypatch.setattr(process, "_exchange", cancel)
+    monkeypatch.setattr(groups, "_exchange", cancel)
     with deadline.within(stop=stop), pytest.raises(deadline.Stopped):
         statuses(root, SLOW)
 

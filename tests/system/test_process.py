@@ -90,7 +90,7 @@ def test_a_stopped_child_gets_to_clean_up(home, lifeline):
 
 
 def test_a_silent_grandchild_gets_to_clean_up(home, monkeypatch):
-    monkeypatch.setattr("herdbook.system.process._GRACE", PATIENCE)
+    monkeypatch.setattr("herdbook.system.groups._GRACE", PATIENCE)
     os.mkfifo(home / "ready")
     slow = "trap 'sleep 0.05; : >cleaned; exit' TERM; echo >ready; while :; do :; done"
     sh(f"({slow}) >/dev/null 2>&1 & read _ <ready")

@@ -16,6 +16,7 @@ from typing import TYPE_CHECKING, Any, TextIO, TypeAlias
 import click
 
 from herdbook.model.text import inert, one_line
+from herdbook.system import terminal
 
 if TYPE_CHECKING:
     from rich.console import Console
@@ -137,7 +138,7 @@ def _writing_to(stream: TextIO) -> Iterator[None]:
         # What is still buffered would fail again when the interpreter exits.
         with open(os.devnull, "wb") as nowhere:
             os.dup2(nowhere.fileno(), stream.fileno())
-        if not isinstance(error, BrokenPipeError):
+        if not terminal.has_no_reader(error):
             raise click.ClickException(f"The output was not written: {error.strerror}.") from None
 
 

@@ -2,13 +2,13 @@
 
 import os
 import re
-import shutil
 import threading
 from collections.abc import Mapping
 
 from herdbook.model.errors import UnsupportedError
 from herdbook.system import deadline
-from herdbook.system.process import Finished, Watch, run
+from herdbook.system.bare import native
+from herdbook.system.process import Finished, Watch, run, which
 
 # For `repack --geometric`. GIT_CONFIG_COUNT and the branch of an empty remote came in 2.31.
 LEAST_VERSION = (2, 32)
@@ -91,8 +91,8 @@ def git(
 
 def require_version() -> tuple[int, int]:
     """Git's version. Raises `UnsupportedError` if it is too old. Each program is asked once."""
-    path = shutil.which("git") or ""
-    program = (path, os.stat(path).st_ctime_ns if path else 0)
+    path = which("git") or ""
+    program = (path, native.stat(path).st_ctime_ns if path else 0)
     if program not in _versions:
         said = git("version", cwd="/", timeout=deadline.left(30)).stdout
         found = re.search(rb"git version (\d+)\.(\d+)[\w.]*", said)

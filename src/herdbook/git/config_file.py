@@ -11,6 +11,7 @@ import pygit2
 from herdbook.git.refs import held_by_git
 from herdbook.model.errors import StorageError
 from herdbook.system import files
+from herdbook.system.bare import native
 
 
 def read(git_dir: Path, key: str) -> str | None:
@@ -113,7 +114,7 @@ def is_true(value: str | None) -> bool:
 
 def _stamp(path: str) -> tuple[int, int, int] | None:
     try:
-        status = os.stat(path)
+        status = native.stat(path)
     except OSError:
         return None
     return status.st_ctime_ns, status.st_size, status.st_ino

@@ -20,7 +20,8 @@ from herdbook.git.command import git
 from herdbook.git.refs import held_by_git
 from herdbook.git.trees import Entry
 from herdbook.model.errors import BusyError
-from herdbook.system.files import Stage, link, read_all
+from herdbook.system.bare import native
+from herdbook.system.files import Stage, identity_for_git, link, read_all, unlink
 
 # Marks, as bits of the four bytes that follow an entry's hash.
 ASSUMED, SKIPPED = 0x8000_0000, 0x4000_4000
@@ -86,11 +87,11 @@ class GitIndex:
 
     def read(self) -> Snapshot:
         try:
-            descriptor = os.open(self._name, os.O_RDONLY)
+            descriptor = native.open(self._name, os.O_RDONLY)
         except FileNotFoundError:
             return Snapshot()
         try:
-            status = os.fstat(descriptor)
+            status = native.fstat(descriptor)
             os.lseek(descriptor, max(status.st_size - 20, 0), os.SEEK_SET)
             checksum = os.read(descriptor, 20)
             # Git may be set to write no checksum.
@@ -158,7 +159,7 @@ class GitIndex:
         for part in parts:
             checksum.update(part)
         staged = stage.add([*parts, checksum.digest()])
-        status = os.stat(staged)
+        status = native.stat(staged)
         since = int(status.st_mtime).to_bytes(4)
         racy = [row for row in racy if row[8:12] >= since]
         made_now = Snapshot(rows, marks, racy=racy, extended=extended)
@@ -167,7 +168,7 @@ class GitIndex:
 
     def _is_unchanged(self, row: bytes) -> bool:
         with suppress(OSError):
-            now = _status(os.lstat(os.fsencode(self.path.parent.parent) + b"/" + _path_of(row)))
+            now = _status(native.lstat(os.fsencode(self.path.parent.parent) + b"/" + _path_of(row)))
             return (row[8:16], row[36:40]) == (now[8:16], now[32:36])
         return False
 
@@ -220,7 +221,7 @@ def _marks_of(row: bytes) -> int:
 
 def _status(of: os.stat_result) -> bytes:
     times = (*divmod(of.st_ctime_ns, 10**9), *divmod(of.st_mtime_ns, 10**9))
-    numbers = (*times, of.st_dev, of.st_ino, of.st_uid, of.st_gid, of.st_size)
+    numbers = (*times, *identity_for_git(of), of.st_uid, of.st_gid, of.st_size)
     return struct.pack(">9I", *(number & 0xFFFF_FFFF for number in numbers))
 
 
@@ -252,7 +253,7 @@ class IndexLock:
     def check_free(self) -> None:
         if self.is_ours:
             # After a power cut, the lock may be back without the file that it was made from.
-            self.path.unlink()
+            unlink(self.path)
         elif self.path.exists():
             raise held_by_git(self.path)
 
@@ -264,4 +265,4 @@ class IndexLock:
 
     def release(self) -> None:
         if self.is_ours:
-            self.path.unlink()
+            unlink(self.path)

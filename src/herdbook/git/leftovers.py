@@ -100,7 +100,7 @@ def drop_unreachable(repository: Repository) -> None:
     # The logs go first: what they name would be kept, and brought back as dropped commits.
     for log in [path for path in (git_dir / "logs").rglob("*") if path.is_file()]:
         if log != git_dir / "logs" / _STASH:
-            log.unlink()
+            files.unlink(log)
     if head := refs.read(repository.branch):
         refs.log(repository.branch, None, head, repository.person.signature(), "purge")
     if (synced := refs.read(SYNCED)) and refs.read(UPSTREAM):
@@ -113,7 +113,7 @@ def drop_unreachable(repository: Repository) -> None:
     # Git does not see a pack whose writer was killed before it had made the index.
     for pack in (git_dir / "objects/pack").glob("*.pack"):
         if not pack.with_suffix(".idx").exists():
-            pack.unlink()
+            files.unlink(pack)
 
 
 def out_of_reach(repository: Repository) -> list[str]:

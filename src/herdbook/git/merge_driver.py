@@ -12,6 +12,7 @@ from herdbook.model import layout
 from herdbook.model.errors import UnsupportedError
 from herdbook.model.text import one_line
 from herdbook.system import files
+from herdbook.system.bare import slashed
 
 # What `compile` writes from memories, beside the vault: a path, and a pattern for what follows it.
 _COMPILED = (
@@ -67,7 +68,7 @@ def _install(
     is_old = (config_file.read(git_dir, f"merge.{driver}.driver") or "").startswith("test -x ")
     if is_old or not (known and os.path.exists(known)):
         # -P keeps the work tree, where git runs this, off the import path.
-        python = shlex.quote(sys.executable).replace("%", "%%") + " -P"
+        python = shlex.quote(slashed(sys.executable)).replace("%", "%%") + " -P"
         settings = {
             f"merge.{driver}.name": name,
             f"merge.{driver}.driver": command.format(python=python),

@@ -7,7 +7,7 @@ import pygit2
 
 from herdbook.git import pack_file, pruning
 from herdbook.model.errors import StorageError
-from herdbook.system.files import Stage
+from herdbook.system.files import Stage, unlink
 
 _KINDS = {1: "commit", 2: "tree", 3: "blob", 4: "tag"}
 _MOST_LOOSE = 24
@@ -102,7 +102,7 @@ class Objects:
     def release(self) -> None:
         """A branch names what was written, so git may repack it."""
         while self._kept_packs:
-            self._kept_packs.pop().unlink(missing_ok=True)
+            unlink(self._kept_packs.pop(), missing_ok=True)
 
     def _write_loose(self, stage: Stage) -> None:
         staged = {

@@ -6,7 +6,7 @@ Every commit leaves a whole copy of a wide tree.
 import os
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -15,6 +15,7 @@ from herdbook.git.command import git
 from herdbook.git.repository import Repository
 from herdbook.model.errors import BusyError
 from herdbook.system import files, flow, log
+from herdbook.system.bare import native
 from herdbook.system.lock import Lock
 
 # Hashes spread evenly, so one in 8 of the 256 folders tells how much is loose.
@@ -42,7 +43,7 @@ def _sizes(folder: str) -> Iterator[int]:
     # Another process may be packing, and removing what we list.
     with suppress(OSError), os.scandir(folder) as entries:
         for entry in entries:
-            yield entry.stat().st_size
+            yield native.stat(entry.path).st_size
 
 
 def pack(repository: Repository, timeout: float, stop: threading.Event) -> None:
@@ -52,7 +53,8 @@ def pack(repository: Repository, timeout: float, stop: threading.Event) -> None:
         _clear_litter(repository)
         done = git(
             f"--git-dir={repository.git_dir}",
-            *("-c", "core.fsync=all", "-c", "pack.threads=1", "-c", "pack.windowMemory=64m"),
+            *("-c", "core.fsync=all", "-c", "core.fsyncMethod=fsync"),
+            *("-c", "pack.threads=1", "-c", "pack.windowMemory=64m"),
             *("repack", "-d", "-n", "--geometric=2", "--no-write-bitmap-index", "--quiet"),
             cwd=repository.git_dir,
             timeout=timeout,
@@ -68,9 +70,13 @@ def _clear_litter(repository: Repository) -> None:
     """Remove the temporary files of processes that were killed."""
     packs = repository.git_dir / "objects/pack"
     left = (*repository.scratch.glob("*"), *packs.glob("tmp_*"), *packs.glob(".tmp-*"))
-    for path in (*left, *pruning.kept_packs(packs)):
+    _clear_litter_in((*left, *pruning.kept_packs(packs)))
+
+
+def _clear_litter_in(paths: Iterable[Path]) -> None:
+    for path in paths:
         with suppress(OSError):
-            if time.time() - path.stat().st_ctime > _LITTER_AGE_S:
+            if time.time() - native.stat(path).st_ctime > _LITTER_AGE_S:
                 files.remove(path)
 
 
@@ -95,10 +101,12 @@ def _clear_fetched(git_dir: Path) -> None:
     older = os.fsdecode(listed).split()
     if new := [path for path in _unfinished_packs(git_dir) if path.name not in older]:
         in_use = flow.open_files()  # By a repack, or a person's own fetch.
+        if in_use is None:
+            _clear_litter_in(_unfinished_packs(git_dir))
         for path in new:
-            if os.path.realpath(path) not in in_use:
-                path.unlink(missing_ok=True)
-    marker.unlink(missing_ok=True)
+            if in_use is not None and os.path.realpath(path) not in in_use:
+                files.unlink(path, missing_ok=True)
+    files.unlink(marker, missing_ok=True)
 
 
 def _unfinished_packs(git_dir: Path) -> Iterator[Path]:

@@ -14,6 +14,7 @@ import pygit2
 
 from herdbook.git.pack_file import KEEP
 from herdbook.system import files, process
+from herdbook.system.bare import native
 
 # Longer than a prune takes from its list to its last deletion.
 _SPARE_S = 120
@@ -63,9 +64,9 @@ class Spares:
         with suppress(OSError), os.scandir(self._folder) as spares:
             for spare in spares:
                 with suppress(OSError, ValueError, pygit2.GitError):
-                    status = spare.stat()
+                    status = native.stat(spare.path)
                     alone = status.st_nlink == 1
                     if alone and spare.name not in self._odb:
                         self.put_back(spare.name)
                     elif alone or now - status.st_mtime > _SPARE_S:
-                        os.unlink(spare.path)
+                        native.unlink(spare.path)

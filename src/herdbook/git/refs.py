@@ -99,7 +99,7 @@ class Refs:
     def release(self, name: str, new: str) -> None:
         """Remove a branch's lock if an interrupted swap to `new` left it."""
         if read_if_present(self._lock(name)) == f"{new}\n".encode():
-            self._lock(name).unlink()
+            files.unlink(self._lock(name))
 
     def set(self, name: str, oid: str, folder: Path) -> None:
         """Set a ref that only the syncing process moves."""
@@ -121,10 +121,10 @@ class Refs:
     def clear_wreckage(self) -> None:
         """Remove what a killed fetch can leave, and what would make every later one fail."""
         for lock in self.folder_of(UPSTREAM).rglob("*.lock"):
-            lock.unlink(missing_ok=True)
+            files.unlink(lock, missing_ok=True)
         fetched = read_if_present(self._git_dir / UPSTREAM)
         if fetched is not None and not re.match(rb"[0-9a-f]{40}", fetched):
-            (self._git_dir / UPSTREAM).unlink(missing_ok=True)
+            files.unlink(self._git_dir / UPSTREAM, missing_ok=True)
 
     def folder_of(self, name: str) -> Path:
         return (self._git_dir / name).parent

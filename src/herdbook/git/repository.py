@@ -19,6 +19,7 @@ from herdbook.git.refs import BRANCHES, SYNCED, TRACKING, Refs
 from herdbook.model import layout
 from herdbook.model.errors import BusyError, InvalidError
 from herdbook.system import files, spelling
+from herdbook.system.bare import native
 
 _CONFIG = b"[core]\n\trepositoryformatversion = 0\n\tbare = false\n\tlogallrefupdates = true\n"
 # A person's global settings must not give the vault an index that is slow for us to change.
@@ -27,6 +28,7 @@ _SETTINGS = {"core.splitIndex": "false", "index.sparse": "false", "core.autocrlf
 _SETTINGS["merge.directoryRenames"] = "false"
 # The index is written before the files get their names, and a rename changes that time.
 _SETTINGS["core.trustctime"] = "false"
+_SETTINGS |= files.GIT_SETTINGS
 _VAULT_SIGNS = (layout.CONFIG, layout.ELEFANTE_CONFIG, layout.MEMORIES)
 
 
@@ -64,7 +66,7 @@ def create(root: Path) -> None:
         files.replace(draft / "HEAD", b"ref: refs/heads/main\n", draft)
         files.flush(draft / "refs")
         files.flush(draft / "objects")
-        draft.rename(root / ".git")
+        native.rename(draft, root / ".git")
     except OSError:
         if not (root / ".git/HEAD").exists():  # Otherwise another process was quicker.
             raise
@@ -171,7 +173,7 @@ class Repository:
                 if self.refs.is_damaged(name) or (
                     self.refs.read(name) and not self._commit_at(name)
                 ):
-                    path.unlink(missing_ok=True)
+                    files.unlink(path, missing_ok=True)
 
     def name_branch(self, ref: str) -> None:
         """Choose the branch of a repository that has no commit yet."""

@@ -12,7 +12,7 @@ import time
 from herdbook.local import finder
 from herdbook.sessions.folder import CLAIMS_SEEN, file_name
 from herdbook.system import spelling
-from herdbook.system.bare import append_line, changed_files, make_folder, read_text
+from herdbook.system.bare import append_line, changed_files, make_folder, read_text, relative
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -37,7 +37,7 @@ def warning(folder: str, sid: str, cwd: str, edited: list[str], seen: str = "") 
     lines = []
     for path in (spelling.real(os.path.join(cwd, os.path.expanduser(p))) for p in edited):
         root, git_dir = finder.checkout(os.path.dirname(path)) or (spelling.real(cwd), "")
-        if (inside := os.path.relpath(path, root)).startswith("../"):
+        if (inside := relative(path, root)).startswith("../"):
             continue
         known = set(read_text(record).split("\n"))
         suspects = [

@@ -12,7 +12,7 @@ from herdbook.local import finder
 from herdbook.sessions import folder as folders
 from herdbook.sessions.shown import FEWEST_WORDS, Shown, digest
 from herdbook.system import spelling
-from herdbook.system.bare import head
+from herdbook.system.bare import head, relative
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -152,7 +152,7 @@ def _sights(folder: str, call: Call) -> tuple[str, list[Sight]]:
         # Another worktree is this project. Another repository is not, unless it lies inside.
         if root != here and finder.main_worktree(root) != finder.main_worktree(here):
             root = here
-        names = os.path.relpath(path, root).split("/")
+        names = relative(path, root).split("/")
         if names[0] == ".." or not _NOT_CODE.isdisjoint(names) or chosen not in ("", root):
             continue
         if call.edits or os.path.isfile(path):

@@ -15,7 +15,7 @@ from herdbook.sessions.folder import (
     label,
     short_forms,
 )
-from herdbook.system.bare import BriefLock, append_line, read_log, write_text
+from herdbook.system.bare import BriefLock, append_line, native, read_log, write_text
 
 LOG_BYTES = 1_000_000
 
@@ -59,7 +59,7 @@ def erase(folder: str, sid: str) -> None:
             _replace(log, b"".join(kept))
         finally:
             for raw in filter(os.path.isfile, raws):
-                os.unlink(raw)
+                native.unlink(raw)
 
 
 def _headlines_of_others(folder: str, shown: set[str], own: set[str]) -> set[bytes]:
@@ -90,7 +90,7 @@ def expire(folder: str, days: int) -> None:
         for entry in list(os.scandir(inside)):
             try:
                 if entry.name.endswith(suffix) and entry.stat().st_mtime < oldest:
-                    os.unlink(entry)
+                    native.unlink(entry)
             except OSError:
                 continue  # Another session was quicker.
 

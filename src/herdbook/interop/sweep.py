@@ -10,6 +10,7 @@ from herdbook.git.command import git
 from herdbook.interop import clients, items
 from herdbook.interop.items import Item, Reason
 from herdbook.local import checkout
+from herdbook.system.bare import is_link
 
 NOT_MARKDOWN = "Only Markdown files come in from a folder."
 IGNORED = "Git ignores it. To import it, give its path."
@@ -28,7 +29,7 @@ def ignored(top: Path, paths: list[Path]) -> set[Path]:
     """Those that git ignores, of paths below `top`."""
     if not paths:
         return set()
-    asked = b"".join(b"./%b\0" % os.fsencode(path.relative_to(top)) for path in paths)
+    asked = b"".join(b"./%b\0" % os.fsencode(path.relative_to(top).as_posix()) for path in paths)
     answer = git("check-ignore", "--stdin", "-z", cwd=top, input=asked).stdout
     return {top / os.fsdecode(name) for name in answer.split(b"\0") if name}
 
@@ -94,7 +95,7 @@ def _why_not(folder: Path, is_code: bool, is_ignored: bool) -> tuple[Reason, str
     name = folder.name
     if name == checkout.FOLDER:
         return "generated", "It is a project's vault."
-    if folder.is_symlink():
+    if is_link(folder):
         what = "a link to a folder"
     elif name in _INSTALLED or (is_code and name in _VENDORED):
         what = "a folder of other people's code"

@@ -10,6 +10,7 @@ from typing import NamedTuple
 from urllib.parse import unquote
 
 from herdbook.model.memory import MAX_PROFILE
+from herdbook.system.bare import has_drive, slashed
 
 _URL = re.compile(r"(?P<scheme>[a-z][a-z0-9+.-]*)://(?P<host>[^/]*)(?P<path>[^?#]*)", re.IGNORECASE)
 _SCP = re.compile(r"(?P<host>(?:[^/]*@)?(?:\[[^\]]*\]|[^/:]+)):(?P<path>.*)")
@@ -43,10 +44,10 @@ def parse(url: str, base: Path) -> Address:
     """A relative path starts at `base`."""
     if match := _URL.search(url):
         scheme, host, path = match["scheme"].lower(), match["host"], unquote(match["path"])
-    elif match := _SCP.fullmatch(url):
+    elif not has_drive(url) and (match := _SCP.fullmatch(url)):
         scheme, host, path = "ssh", match["host"], match["path"]
     else:
-        scheme, host, path = "", "", os.path.normpath(base / os.path.expanduser(url))
+        scheme, host, path = "", "", slashed(os.path.normpath(base / os.path.expanduser(url)))
     parts = path.rstrip("/").removesuffix(".git").split("/")
     user, _, host = host.rpartition("@")
     host = re.sub(r":\d*$", "", host)

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from herdbook.local import finder
 from herdbook.model import layout
+from herdbook.system.bare import is_link
 from herdbook.system.spelling import real
 
 FOLDER = ".memory"
@@ -27,7 +28,7 @@ class Checkout:
     def vault(self) -> Path | None:
         """The nearest project vault. Other tools use the folder's name, so it needs our config."""
         for folder in (self.start, *self.start.parents):
-            if not (folder / FOLDER).is_symlink() and (folder / FOLDER / layout.CONFIG).is_file():
+            if not is_link(folder / FOLDER) and (folder / FOLDER / layout.CONFIG).is_file():
                 return folder / FOLDER
             if folder == self.root:
                 break

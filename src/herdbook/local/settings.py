@@ -12,6 +12,7 @@ import msgspec
 
 from herdbook.local import finder
 from herdbook.model.errors import InvalidError
+from herdbook.system.bare import relative
 from herdbook.system.files import Stage
 
 MAX_BRIEFING = 10_000_000
@@ -78,7 +79,8 @@ def map_vault(profile: str, vault: Path) -> None:
     """Send one project to a vault, ahead of every pattern. The other settings stay."""
     values, pattern = json.loads(finder.settings_text(strict=True)), glob.escape(profile)
     rest = {key: to for key, to in load().vaults.items() if key.lower() != pattern.lower()}
-    values["vaults"] = {pattern: os.path.relpath(vault, home()), **rest}
+    place = relative(vault, home()) if vault.drive == home().drive else str(vault)
+    values["vaults"] = {pattern: place, **rest}
     file = path().resolve()
     with Stage(file.parent) as stage:
         text = json.dumps(values, indent=2, ensure_ascii=False) + "\n"

@@ -17,6 +17,7 @@ from herdbook.search import currency
 from herdbook.sessions import shown
 from herdbook.sessions.folder import SHOWN
 from herdbook.system import spelling
+from herdbook.system.bare import native
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -37,7 +38,7 @@ class Source:
         self.state = os.path.dirname(noted["index"])
         self.profiles: list[str] | None = noted["profiles"]
         self.since: int = noted["since"]
-        os.stat(noted["index"])  # SQLite would make one.
+        native.stat(noted["index"])  # SQLite would make one.
         self.db = sqlite3.connect(noted["index"], timeout=0.1, isolation_level=None)
 
 
@@ -151,7 +152,7 @@ def _is_current(source: Source, noted: dict[str, Any], types: list[str]) -> bool
 
 def _stamp(path: str) -> list[int]:
     try:
-        status = os.stat(path)
+        status = native.stat(path)
     except OSError:
         return []
     return [status.st_ino, status.st_ctime_ns, status.st_size]

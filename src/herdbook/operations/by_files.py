@@ -10,7 +10,7 @@ from herdbook.operations.caller import Caller
 from herdbook.search import about
 from herdbook.search.outline import Outline
 from herdbook.system import deadline, spelling
-from herdbook.system.bare import head
+from herdbook.system.bare import head, relative
 
 _MOST_FILES = 200
 _MOST_BYTES = 300_000
@@ -44,7 +44,7 @@ class Files:
         full = os.path.join(start, os.path.expanduser(typed))
         if not os.path.isabs(typed) and not os.path.lexists(full):
             return typed
-        inside = os.path.relpath(spelling.real(full), self._root)
+        inside = relative(spelling.real(full), self._root)
         return typed if inside.split("/")[0] == ".." else "**" if inside == "." else inside
 
     def _is_wide(self, glob: str) -> bool:

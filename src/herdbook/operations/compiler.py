@@ -191,7 +191,7 @@ def _write(contents: dict[Path, bytes]) -> None:
     with files.storage_errors("Some compiled files may be out of date."):
         for path, data in contents.items():
             if not data:
-                path.unlink()
+                files.unlink(path)
                 with suppress(OSError):
                     path.parent.rmdir()
                 continue

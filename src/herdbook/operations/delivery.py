@@ -17,7 +17,7 @@ from herdbook.operations.bearings import Bearings, Source
 from herdbook.search import about, cards, currency, odds
 from herdbook.search.outline import Outline, Span
 from herdbook.sessions.shown import Shown, digest
-from herdbook.system.bare import head
+from herdbook.system.bare import head, relative
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -239,7 +239,7 @@ class Delivery:
             fields["updated_at"],
             branch,
             lambda: head(path, 1 << 20, strict=True),
-            os.path.relpath(path, place[0]) if is_shared and branch else "",
+            relative(path, place[0]) if is_shared and branch else "",
         )
         self._checks_end = self._checks_end or time.monotonic() + _CHECKING_S
         seconds = self._checks_end - time.monotonic()

@@ -39,7 +39,8 @@ def standings(
     def facts(store: Store, one: Summary) -> Facts:
         shared_at = ""
         if one.on_branch and store.label == "project" and store.root.is_relative_to(checkout.root):
-            shared_at = f"{store.root.relative_to(checkout.root)}/memories/{one.type}/{one.id}.md"
+            folder = store.root.relative_to(checkout.root).as_posix()
+            shared_at = f"{folder}/memories/{one.type}/{one.id}.md"
         file = partial(_file, store, one)
         return Facts(
             one.id, one.revision, one.evidence, one.updated_at, one.on_branch, file, shared_at

@@ -13,6 +13,7 @@ from herdbook.model.errors import InvalidError
 from herdbook.model.receipt import Receipt, anchor_of, digest, parse
 from herdbook.receipts import approvals, grep, places, renames, turns
 from herdbook.system import deadline, process, progress
+from herdbook.system.bare import relative
 
 Commands = Literal["approved", "all", "none"]
 COMMAND_SECONDS = 30.0
@@ -144,7 +145,7 @@ def _at_length(receipts: Sequence[Receipt], checkout: Checkout) -> dict[Receipt,
     outcomes = {receipt: Outcome(receipt.kind, "skip", detail) for receipt in receipts}
     others = [receipt for receipt in receipts if receipt.kind != "grep"]
     scopes = {
-        r: os.path.relpath(os.path.realpath(checkout.root / r.path), checkout.root)
+        r: relative(os.path.realpath(checkout.root / r.path), checkout.root)
         for r in receipts
         if r.kind == "grep"
     }

@@ -13,6 +13,7 @@ from herdbook.receipts import stamps, turns
 from herdbook.receipts.stamps import Stamps
 from herdbook.receipts.watches import Source
 from herdbook.system import bare, deadline, spelling
+from herdbook.system.bare import relative
 
 # Of a larger file only the receipts are checked, and no lines are watched.
 MOST_WATCHED = 1 << 20
@@ -87,7 +88,7 @@ class Code:
     def real(self, path: str) -> str | None:
         """Where a path leads, from the root. None if that is out of bounds."""
         self.depend(path or ".")
-        inside = os.path.relpath(os.path.realpath(os.path.join(self.root, path)), self.root)
+        inside = relative(os.path.realpath(os.path.join(self.root, path)), self.root)
         parts = inside.lower().split("/")
         return None if parts[0] == ".." or ".git" in parts else inside
 

@@ -19,6 +19,7 @@ from herdbook.model.receipt import Receipt, invalid
 from herdbook.receipts import scanner, turns
 from herdbook.receipts.scanner import Found
 from herdbook.system import deadline, process
+from herdbook.system.bare import is_link
 
 # Matching is linear in the text times this, at worst.
 _MAX_PROGRAM = 5000
@@ -200,7 +201,7 @@ def searched(top: str | os.PathLike[str], paths: Iterable[bytes]) -> list[bytes]
     def is_real(folder: bytes) -> bool:
         """The index may still list files in a folder that has become a symlink."""
         return not folder or (
-            is_real(folder.rpartition(b"/")[0]) and not os.path.islink(root + b"/" + folder)
+            is_real(folder.rpartition(b"/")[0]) and not is_link(root + b"/" + folder)
         )
 
     return [

@@ -7,6 +7,7 @@ from pathlib import Path
 from herdbook.local.checkout import Checkout
 from herdbook.model.receipt import Receipt, invalid
 from herdbook.system import spelling
+from herdbook.system.bare import relative
 
 MAX_LINES_BYTES = 8 << 20
 
@@ -15,7 +16,7 @@ def resolve(checkout: Checkout, receipt: Receipt) -> Path:
     """Where the receipt's path leads. Raises `InvalidError` if that is out of bounds."""
     root = os.path.realpath(checkout.root)
     real = os.path.realpath(os.path.join(root, receipt.path))
-    inside = os.path.relpath(real, root).lower().split("/")
+    inside = relative(real, root).lower().split("/")
     if inside[0] == ".." or ".git" in inside:
         where = "out of the checkout" if inside[0] == ".." else "into .git"
         raise invalid(receipt, f"leads {where} through a symlink. Name a file of the project")

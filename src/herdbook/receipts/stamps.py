@@ -5,6 +5,7 @@ import time
 import zlib
 
 from herdbook.git import names
+from herdbook.system.bare import is_link, native
 
 # Beside paths, which start at the checkout's root or are absolute.
 HEAD = "\0head"
@@ -40,7 +41,7 @@ class Stamps:
 
 def _stat(path: str) -> str:
     try:
-        found = os.stat(path)
+        found = native.stat(path)
     except (OSError, ValueError):
         return "none"
     # A second change within one tick of the file system's clock would leave no trace.
@@ -61,7 +62,7 @@ def _below(top: str) -> str:
         if len(paths) > _MOST_ENTRIES:
             return _joined([*map(_stat, paths[:_MOST_ENTRIES]), str(time.time() // 3600)])
         try:
-            inside = () if path != top and os.path.islink(path) else sorted(os.listdir(path))
+            inside = () if path != top and is_link(path) else sorted(os.listdir(path))
         except (OSError, ValueError):
             continue
         paths += (f"{path}/{name}" for name in inside if name not in (".git", ".memory"))

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import os
 
-from herdbook.system.bare import head, statuses
+from herdbook.system.bare import head, native, statuses
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -29,7 +29,7 @@ def _has_changed(status: os.stat_result, since: int) -> bool:
 def folders_changed(root: str, types: list[str], since: int) -> bool:
     for folder in (_MEMORIES, *(f"{_MEMORIES}/{type}" for type in types)):
         try:
-            if _has_changed(os.lstat(f"{root}/{folder}"), since):
+            if _has_changed(native.lstat(f"{root}/{folder}"), since):
                 return True
         except OSError:
             continue  # If it was there, its parent tells.

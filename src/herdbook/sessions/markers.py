@@ -6,7 +6,7 @@ import time
 
 from herdbook.local.finder import branch
 from herdbook.sessions import folder as folders
-from herdbook.system.bare import make_way, read_text, write_text
+from herdbook.system.bare import make_way, native, read_text, write_text
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -29,7 +29,7 @@ def touch(folder: str, sid: str, cwd: str) -> None:
 def remove(folder: str, sid: str) -> None:
     make_way(path := _path(folder, sid))
     if os.path.lexists(path):
-        os.unlink(path)
+        native.unlink(path)
 
 
 def live(folder: str) -> "list[dict[str, Any]]":

@@ -171,7 +171,7 @@ class Store(ABC):
         except (FileNotFoundError, NotADirectoryError):
             status = None
         if status and not stat.S_ISDIR(status.st_mode):
-            self.scratch.unlink()
+            files.unlink(self.scratch)
             status = None
         if status is None:
             if not self.git_dir.is_dir():

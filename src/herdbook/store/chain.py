@@ -15,6 +15,7 @@ from herdbook.store.draft import Draft
 from herdbook.store.hand_edits import Baseline
 from herdbook.store.publish import Publisher, blob_of
 from herdbook.store.worktree import WorkTree
+from herdbook.system.bare import native
 from herdbook.system.files import Stage
 
 Files = Mapping[str, bytes | None]
@@ -49,7 +50,7 @@ class Chain:
             for path, data in draft.files.items()
             if data != draft.seen[path] or self._is_unseen_claim(path, draft)
         }
-        device = self._repository.scratch.stat().st_dev
+        device = native.stat(self._repository.scratch).st_dev
         for path, data in changes.items():
             if obstacle := self._files.obstacle(path, device):
                 raise StorageError(

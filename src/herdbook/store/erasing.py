@@ -48,7 +48,7 @@ def erase_in(
             files.make_folder(target.parent, folder)
             files.replace(target, eraser.erase(data), scratch or target.parent)
         if target != source or eraser.owner(path):
-            source.unlink(missing_ok=True)
+            files.unlink(source, missing_ok=True)
             files.flush(source.parent)
             with suppress(OSError):
                 os.removedirs(source.parent)
@@ -61,7 +61,7 @@ def erase_local(store: Store, eraser: Eraser, *, but: Container[str] = ()) -> No
     folder = store.requests.folder
     for path, data in list(_files_in(folder)):
         if path == "read-to" or path.endswith(".commit"):
-            (folder / path).unlink()  # They name old commits, and are read again from the new.
+            files.unlink(folder / path)  # They name old commits, and are read again from the new.
         elif eraser.is_in(data) or any(id.encode() in data for id in eraser.ids):
             # The id stays used, so that a late retry is refused and does not write it again.
             key = re.split(r"[/.]", path)[1]

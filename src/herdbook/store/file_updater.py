@@ -14,6 +14,7 @@ from herdbook.model.fields import Version
 from herdbook.model.merge_files import merge_unit, unit_of
 from herdbook.store.worktree import WorkTree
 from herdbook.system import progress
+from herdbook.system.bare import native
 from herdbook.system.files import Stage, mode_of
 
 # For each path: the blob that it should hold now, and the one that it is to hold.
@@ -85,7 +86,7 @@ class FileUpdater:
                     self._blocked.add(path)
                 elif new and (data := content(path, new, 1)) is not None:
                     self._staged[path] = self._add(path, data)
-                    self.statuses[path] = os.stat(self._staged[path])
+                    self.statuses[path] = native.stat(self._staged[path])
             except FilterError:
                 self._blocked.add(path)
 
@@ -185,9 +186,9 @@ class FileUpdater:
             elif status and self._is(path, data, 1):
                 self.statuses[path] = status
             elif staged := self._staged.get(path):
-                before = os.stat(staged)
+                before = native.stat(staged)
                 self._put(path, staged)
-                after = os.lstat(f"{self._tree.root}/{path}")
+                after = native.lstat(f"{self._tree.root}/{path}")
                 if (before.st_mtime_ns, before.st_size) == (after.st_mtime_ns, after.st_size):
                     self.statuses[path] = after
 

@@ -26,6 +26,7 @@ from herdbook.store.publish import Publisher
 from herdbook.store.stamps import Stamps
 from herdbook.store.worktree import UNSETTLED, WorkTree
 from herdbook.system import progress
+from herdbook.system.bare import native
 from herdbook.system.spelling import composed
 
 RESTORE_MISSING = (
@@ -58,7 +59,7 @@ def moved(
 
 
 def _is_small(files: WorkTree, path: str) -> bool:
-    return os.lstat(files.root / path).st_size <= MAX_FILE_BYTES
+    return native.lstat(files.root / path).st_size <= MAX_FILE_BYTES
 
 
 def _name(path: str) -> str:
@@ -195,7 +196,9 @@ class Baseline:
             self._check_case(path, id)
 
     def waiting(self, path: str) -> InvalidError:
-        cause = self._misfit(path) or self._files.obstacle(path, self._files.root.stat().st_dev)
+        cause = self._misfit(path) or self._files.obstacle(
+            path, native.stat(self._files.root).st_dev
+        )
         try:
             data = self._files.read(path, any_size=True)
             if data is not None and layout.id_at(path):

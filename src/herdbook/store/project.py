@@ -19,6 +19,7 @@ from herdbook.store.base import Store, gone
 from herdbook.store.draft import Draft
 from herdbook.store.file_updater import FileUpdater
 from herdbook.system import files
+from herdbook.system.bare import is_link
 
 _Moves = dict[str, tuple[str | None, str | None]]
 
@@ -53,7 +54,7 @@ class ProjectStore(Store):
     def create(cls, checkout: Checkout) -> "ProjectStore":
         """The nearest project vault, or a new one at the top of the checkout."""
         store = cls(checkout, checkout.vault() or checkout.root / FOLDER)
-        if store.root.is_symlink() or store.root.is_file():
+        if is_link(store.root) or store.root.is_file():
             raise InvalidError(f"{store.root} is a symlink or a file. Move it away.")
         store.root.mkdir(exist_ok=True)
         files.flush(store.root.parent)
@@ -173,7 +174,7 @@ class ProjectStore(Store):
         checkout.apply()
         stage.flush_names()
         files.append(self._journal, os.fsencode("\0".join(("", *moves))))
-        self._intent.unlink()
+        files.unlink(self._intent)
 
     def _stage(self) -> files.Stage:
         """A rename cannot cross file systems, and a worktree may be on another than its git dir."""
@@ -183,7 +184,7 @@ class ProjectStore(Store):
         if not self.tree.is_reachable(".herdbook/tmp/x") or (folder / ".gitignore").is_symlink():
             raise InvalidError(f"{folder} is or holds a symlink. Remove it.")
         folder.mkdir(parents=True, exist_ok=True)
-        (folder / ".gitignore").write_text("*\n")
+        (folder / ".gitignore").write_bytes(b"*\n")
         return files.Stage(folder, self.flushers)
 
 

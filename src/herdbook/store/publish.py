@@ -24,7 +24,7 @@ from herdbook.store.behind import Behind
 from herdbook.store.file_updater import FileUpdater, Moves
 from herdbook.store.worktree import WorkTree
 from herdbook.system import deadline
-from herdbook.system.files import Flushers, Stage, link, read_if_present, storage_errors
+from herdbook.system.files import Flushers, Stage, link, read_if_present, storage_errors, unlink
 
 _MARK = b'{"herdbook_intent":'
 _COMMITTED = "The change is committed, and the next call will finish it."
@@ -225,7 +225,7 @@ class Publisher:
             if read_if_present(self._index_lock.path) == intent != b"":
                 self._behind.write(stage, self.left_behind() | differing)
                 stage.flush_names()
-                self._index_lock.path.unlink()
+                unlink(self._index_lock.path)
         self._release()
 
     def catch_up(self) -> None:
@@ -294,7 +294,7 @@ class Publisher:
 
     def _release(self) -> None:
         self._index_lock.release()
-        self._intent.unlink()
+        unlink(self._intent)
 
 
 class _Work:

@@ -16,7 +16,7 @@ from herdbook.model.errors import InvalidError
 from herdbook.model.fields import Version
 from herdbook.model.memory import MAX_FILE_BYTES
 from herdbook.system import spelling
-from herdbook.system.bare import open_no_follow
+from herdbook.system.bare import native, open_no_follow
 from herdbook.system.files import may_write_in, read_all
 
 # A stamp that matches no other: the file must be read to know whether it changed.
@@ -77,7 +77,7 @@ class WorkTree:
         folder = path
         while folder := folder.rpartition("/")[0]:
             try:
-                if not stat.S_ISDIR(os.lstat(self._prefix + folder).st_mode):
+                if not stat.S_ISDIR(native.lstat(self._prefix + folder).st_mode):
                     return False
             except (FileNotFoundError, NotADirectoryError, PermissionError):
                 continue
@@ -100,7 +100,7 @@ class WorkTree:
             folder = os.path.dirname(folder)
         if not may_write_in(folder):
             return f"{folder} is read-only. Make it writable"
-        if os.stat(folder).st_dev != device:
+        if native.stat(folder).st_dev != device:
             return f"{folder} is on another file system than git's folder. Put it on the same"
         return None
 
@@ -136,7 +136,7 @@ class WorkTree:
                 raise refuse(f"{error.strerror}; mend that".lower(), kind) from None
             raise
         try:
-            status = os.fstat(descriptor)
+            status = native.fstat(descriptor)
             if not self.is_reachable(path):
                 raise refuse(link)
             if not stat.S_ISREG(status.st_mode):
@@ -176,7 +176,7 @@ class WorkTree:
                 if not path.isascii() and self.folds and self.has(spelling.composed(path)):
                     path = spelling.composed(path)  # As git on macOS does.
                 try:
-                    status = entry.stat(follow_symlinks=False)
+                    status = native.lstat(entry.path)
                 except FileNotFoundError:
                     continue
                 except PermissionError:  # The folder can be listed, but not entered.

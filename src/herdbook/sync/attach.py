@@ -13,6 +13,7 @@ from herdbook.sync import failures
 from herdbook.sync.remote import Remote, is_network, redact
 from herdbook.sync.syncer import LEAST_WAIT_S, check_is_vault, origin, sync_lock
 from herdbook.system import deadline
+from herdbook.system.bare import slashed
 
 
 def address(url: str) -> str:
@@ -26,7 +27,7 @@ def address(url: str) -> str:
         )
     if is_network(url) or url.startswith("file://"):
         return url
-    return os.path.abspath(os.path.expanduser(url))
+    return slashed(os.path.abspath(os.path.expanduser(url)))
 
 
 def join(store: StandaloneStore, url: str, stop: threading.Event) -> None:

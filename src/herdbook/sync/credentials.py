@@ -112,7 +112,7 @@ def ssh_environment(config: Mapping[str, str]) -> dict[str, str]:
         or shlex.quote(os.environ.get("GIT_SSH") or "ssh")
     )
     try:
-        program = os.path.basename(shlex.split(command)[0])
+        program = os.path.basename(shlex.split(command)[0]).removesuffix(".exe")
     except (ValueError, IndexError):
         return {}
     variant = os.environ.get("GIT_SSH_VARIANT") or config.get("ssh.variant", "auto")

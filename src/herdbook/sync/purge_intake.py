@@ -77,7 +77,7 @@ def finish(store: StandaloneStore) -> None:
         )
         repo.forget_purged()
         erasing.drop_caches(store.state)
-        unfinished.unlink()
+        files.unlink(unfinished)
 
     packing = Lock(store.state / "pack-lock", "Another process is packing the vault. Try again.")
     with deadline.suspended(), packing.held(LONGEST_S):

@@ -17,6 +17,7 @@ from herdbook.model.errors import AuthError, BusyError, InvalidError, StorageErr
 from herdbook.sync import credentials, failures
 from herdbook.sync.failures import redact
 from herdbook.system import deadline, files, flow
+from herdbook.system.bare import has_drive
 from herdbook.system.process import Finished
 
 __all__ = ["UPSTREAM", "Advertised", "Remote", "is_network", "redact"]
@@ -83,7 +84,8 @@ class Advertised(NamedTuple):
 
 def is_network(url: str) -> bool:
     """Whether `url` names another machine. As in git, a colon before any slash means it does."""
-    return ":" in url.partition("/")[0] and not url.lower().startswith("file://")
+    is_local = url.lower().startswith("file://") or has_drive(url)
+    return ":" in url.partition("/")[0] and not is_local
 
 
 class Remote:

@@ -13,11 +13,17 @@ from typing import TYPE_CHECKING, Self
 
 from herdbook.model.errors import StorageError
 from herdbook.system import volume
+from herdbook.system.bare import native
 
 if TYPE_CHECKING:
     from concurrent.futures import ThreadPoolExecutor
 
 StrPath = str | Path
+
+# What `git init` finds out or Git for Windows needs, for the configuration of a repository.
+GIT_SETTINGS: dict[str, str] = {}
+if sys.platform == "win32":
+    GIT_SETTINGS = {"core.fileMode": "false", "core.symlinks": "false", "core.longpaths": "true"}
 
 _MANY = 200
 # From so many on, one flush of the whole disk is quicker, though it takes in others' files.
@@ -29,11 +35,30 @@ _FLUSHES_EACH = 3
 
 def flush(path: StrPath) -> None:
     """Flush a file, or a folder's list of names."""
+    if sys.platform == "win32":
+        native.flush(path)
+        return
     descriptor = os.open(path, os.O_RDONLY)
     try:
-        os.fsync(descriptor)
+        if sys.platform != "darwin" or not _empty_drive_cache(descriptor):
+            os.fsync(descriptor)
     finally:
         os.close(descriptor)
+
+
+def _empty_drive_cache(descriptor: int) -> bool:
+    """On macOS, `fsync` only hands the data to the drive. False if the file system refuses."""
+    if sys.platform != "darwin":
+        return False
+    import fcntl
+
+    try:
+        fcntl.fcntl(descriptor, fcntl.F_FULLFSYNC)
+    except OSError as error:
+        if error.errno in (errno.ENOTSUP, errno.EOPNOTSUPP, errno.ENOTTY, errno.EINVAL):
+            return False
+        raise
+    return True
 
 
 def _flush_each(paths: Iterable[StrPath], folders: Container[StrPath]) -> None:
@@ -80,7 +105,7 @@ class Flushers:
 
 def read_if_present(path: StrPath) -> bytes | None:
     try:
-        descriptor = os.open(path, os.O_RDONLY)
+        descriptor = native.open(path, os.O_RDONLY)
     except (FileNotFoundError, NotADirectoryError):
         return None
     # Half the system calls of `open`, for the two dozen tiny files that a write looks at.
@@ -125,12 +150,12 @@ def _widened(mode: int, shared: int) -> int:
 
 def open_or_create(path: StrPath, flags: int) -> int:
     try:
-        return os.open(path, flags)
+        return native.open(path, flags)
     except FileNotFoundError:
-        descriptor = os.open(path, flags | os.O_CREAT, 0o666)
+        descriptor = native.open(path, flags | os.O_CREAT, 0o666)
     if (shared := shared_bits(os.path.dirname(path))) is not None:
         with suppress(OSError):  # Another user was quicker to create it.
-            os.fchmod(descriptor, _widened(0o666, shared))
+            native.fchmod(descriptor, _widened(0o666, shared))
     return descriptor
 
 
@@ -174,16 +199,20 @@ def is_shared(mode: int, bits: int) -> bool:
 
 
 def is_own(path: StrPath) -> bool:
+    if sys.platform == "win32":
+        return False  # It cannot be told cheaply, so git is asked.
     return os.stat(path).st_uid == os.geteuid()
 
 
 def may_write_in(folder: StrPath) -> bool:
+    if sys.platform == "win32":
+        return True  # Only trying tells. A folder's read-only mark means something else.
     return os.access(folder, os.W_OK | os.X_OK, effective_ids=True)
 
 
 def link(existing: StrPath, name: StrPath) -> None:
     """Give a file a second name, which appears with its content. Raises if that is taken."""
-    os.link(existing, name)
+    native.link(existing, name)
 
 
 def applications_folder() -> Path:
@@ -191,6 +220,11 @@ def applications_folder() -> Path:
     if sys.platform == "darwin":
         return Path.home() / "Library/Application Support"
     return Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config")
+
+
+def identity_for_git(status: os.stat_result) -> tuple[int, int]:
+    """The device and inode, as git's index has them. Git for Windows has neither."""
+    return (0, 0) if sys.platform == "win32" else (status.st_dev, status.st_ino)
 
 
 def mode_of(path: StrPath) -> int | None:
@@ -220,14 +254,14 @@ class Stage:
     def __exit__(self, *_: object) -> None:
         for path in self._waiting:
             with suppress(OSError):
-                os.unlink(path)
+                native.unlink(path)
         for folder in self._waiting_folders:
             with suppress(OSError):
                 remove(folder)
 
     @property
     def device(self) -> int:
-        return os.stat(self._folder).st_dev
+        return native.stat(self._folder).st_dev
 
     def add(
         self,
@@ -250,13 +284,13 @@ class Stage:
         if keep is None and self._shared is not None:
             keep = _widened(mode, self._shared)
         flags = os.O_WRONLY | os.O_CREAT | os.O_EXCL
-        descriptor = os.open(path, flags, mode if keep is None else keep)
+        descriptor = native.open(path, flags, mode if keep is None else keep)
         try:
             if keep is not None:
-                os.fchmod(descriptor, keep)
+                native.fchmod(descriptor, keep)
             for part in data if isinstance(data, list) else [data]:
                 _write_all(descriptor, part)
-            if not hint and len(self._unflushed) < _VERY_MANY and hasattr(os, "posix_fadvise"):
+            if sys.platform == "linux" and not hint and len(self._unflushed) < _VERY_MANY:
                 # This starts the write-out, so that later flushes share one journal commit.
                 os.posix_fadvise(descriptor, 0, 0, os.POSIX_FADV_DONTNEED)
         finally:
@@ -296,7 +330,7 @@ class Stage:
         # `git gc` removes empty folders, so one that was just made may be gone again.
         for tries_left in (2, 1, 0):
             try:
-                os.replace(staged, target)
+                native.replace(staged, target)
                 break
             except FileNotFoundError:
                 if not tries_left or not os.path.exists(staged):
@@ -308,7 +342,7 @@ class Stage:
         self._folders.add(os.path.dirname(target) or ".")
 
     def remove(self, target: Path) -> None:
-        target.unlink(missing_ok=True)
+        unlink(target, missing_ok=True)
         self.note_change(target.parent)
 
     def note_change(self, folder: Path) -> None:
@@ -340,14 +374,25 @@ def replace(target: Path, data: bytes, folder: Path) -> None:
         stage.flush_names()
 
 
+def unlink(path: StrPath, *, missing_ok: bool = False) -> None:
+    try:
+        native.unlink(path)
+    except FileNotFoundError:
+        if not missing_ok:
+            raise
+
+
 def remove(path: Path) -> None:
     """A file, a link or a whole folder."""
-    if path.is_dir() and not path.is_symlink():
+    if path.is_dir() and not is_link(path):
         import shutil  # Late: every start loads this module, and few calls come here.
 
+        if sys.platform == "win32":  # There, `rmtree` stops at a file that is read-only or open.
+            for inner in list(path.iterdir()):
+                remove(inner)
         shutil.rmtree(path)
     else:
-        path.unlink(missing_ok=True)
+        unlink(path, missing_ok=True)
 
 
 def write_hint(path: Path, data: bytes, inside: Path) -> None:
@@ -376,6 +421,8 @@ def storage_errors(outcome: str = "Nothing was lost.") -> Iterator[None]:
             step = "Free some space"
         elif error.errno in (errno.EROFS, errno.EACCES, errno.EPERM):
             step = "Make the vault's folder writable"
+            if sys.platform == "win32":
+                step = "Close the program that has the file open, or make its folder writable"
         else:
             step = "Check the vault's folder and its disk"
         where = f" ({error.filename2 or error.filename})" if error.filename else ""

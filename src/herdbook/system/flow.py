@@ -1,18 +1,21 @@
 """Whether a transfer is flowing, so that it is ended for silence and not for its length.
 
 Git's progress text is not enough. It has none for a listing or a pack of few objects, and calls an
-upload done once the kernel has buffered it. So on Linux the bytes are also counted, in /proc.
+upload done once the kernel has buffered it. So the bytes are also counted: in /proc on Linux,
+and by the job on Windows. macOS has only the text.
 """
 
 import os
 import re
+import sys
 import time
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-# What curl receives shows in no counter. Its trace, written to nowhere, does.
-ENVIRONMENT = {"GIT_TRACE_CURL": os.devnull, "GIT_TRACE_BARE": "1"}
+# What curl receives shows in no counter. Its trace, written to nowhere, does. Git knows that
+# name on every system.
+ENVIRONMENT = {"GIT_TRACE_CURL": "/dev/null", "GIT_TRACE_BARE": "1"}
 
 _LOOK_EVERY_S = 0.2
 # More than keep-alive packets come to, which a server sends for as long as it hangs.
@@ -85,6 +88,11 @@ class Flow:
 
 def _counters(group: int) -> Iterator[tuple[str, int]]:
     """Byte counts that change while the processes of `group` move data."""
+    if sys.platform == "win32":
+        from herdbook.system.windows import children
+
+        yield "job", children.bytes_moved(group)
+        return
     sockets: set[str] = set()
     for process in _processes():
         with suppress(OSError):
@@ -112,8 +120,10 @@ def _queues(sockets: set[str]) -> Iterator[tuple[str, int]]:
             yield str(pair), sum(int(size, 16) for size in row[4].split(":"))
 
 
-def open_files() -> set[str]:
-    """The paths that processes have open, as far as this system tells."""
+def open_files() -> set[str] | None:
+    """The paths that processes have open. None where the system does not tell."""
+    if sys.platform != "linux":
+        return None
     return {name for process in _processes() for name in _open_in(process)}
 
 

@@ -1,8 +1,8 @@
 """Locks that the operating system releases when their holder dies."""
 
-import fcntl
 import os
 import random
+import sys
 import threading
 import time
 from collections import deque
@@ -12,6 +12,7 @@ from pathlib import Path
 
 from herdbook.model.errors import BusyError
 from herdbook.system import deadline, log
+from herdbook.system.bare import native, try_lock, unlock
 from herdbook.system.files import open_or_create
 
 # A thread outlives a wait that was given up, so a suspended holder could make them pile up.
@@ -54,13 +55,13 @@ class Lock:
             descriptor = _opened(path)
             stack.callback(os.close, descriptor)
             # Closing is not enough while a forked child shares the descriptor.
-            stack.callback(fcntl.flock, descriptor, fcntl.LOCK_UN)
-            if _try(descriptor):
+            stack.callback(unlock, descriptor)
+            if try_lock(descriptor):
                 return
             if timeout > 0:
                 turn = stack.enter_context(_queued(descriptor))
                 wait_for(lambda: turn.wait(step))
-            wait_for(lambda: _try(descriptor), 0.005)
+            wait_for(lambda: try_lock(descriptor), 0.005)
 
         with ExitStack() as holding:
             try:
@@ -94,14 +95,6 @@ class Lock:
                     self._line[0].set()
 
 
-def _try(descriptor: int) -> bool:
-    try:
-        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except BlockingIOError:
-        return False
-    return True
-
-
 def _opened(path: str) -> int:
     try:
         return open_or_create(path, os.O_RDWR)
@@ -109,7 +102,7 @@ def _opened(path: str) -> int:
         # As after `sudo herdbook`. To lock a file, it is enough to read it.
         if not os.path.exists(path):
             raise
-        return os.open(path, os.O_RDONLY)
+        return native.open(path, os.O_RDONLY)
 
 
 @contextmanager
@@ -119,13 +112,19 @@ def _queued(descriptor: int) -> Iterator[threading.Event]:
     Polling would be a lottery. A blocking `flock` has no deadline, so a thread makes the call.
     """
     turn, gone = threading.Event(), threading.Event()
+    if sys.platform == "win32":
+        # A call that waits would block all others on its handle. The turnstile shares out turns.
+        turn.set()
+        yield turn
+        return
+    import fcntl
 
     def wait() -> None:
         if _QUEUERS.acquire(blocking=False):
             with suppress(OSError):
                 fcntl.flock(copy, fcntl.LOCK_EX)
                 if gone.is_set():
-                    fcntl.flock(copy, fcntl.LOCK_UN)
+                    unlock(copy)
             _QUEUERS.release()
         leave()
 

@@ -1,13 +1,18 @@
 """Standard input and output, read and written on the event loop."""
 
-import fcntl
 import os
 import stat
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
 import anyio
 import anyio.lowlevel
+
+if sys.platform == "win32":
+    from herdbook.system.windows import console
+else:
+    import fcntl
 
 _CHUNK_BYTES = 256 * 1024
 
@@ -24,6 +29,11 @@ def private() -> Iterator[tuple[int, int]]:
 
 
 async def read_some(fd: int) -> bytes:
+    if sys.platform == "win32":
+        try:
+            return await console.aside(lambda own: os.read(own, _CHUNK_BYTES), fd)
+        except OSError:
+            return b""
     # A file or the null device cannot be waited on, and need not be.
     waits = _is_pipe(fd) or os.isatty(fd)
     while True:
@@ -38,6 +48,9 @@ async def read_some(fd: int) -> bytes:
 
 async def write_all(fd: int, data: bytes) -> None:
     rest = memoryview(data)
+    if sys.platform == "win32":
+        while rest:
+            rest = rest[await console.aside(lambda own: os.write(own, rest), fd) :]  # noqa: B023
     while rest:
         try:
             rest = rest[os.write(fd, rest) :]
@@ -53,15 +66,19 @@ def _is_pipe(fd: int) -> bool:
 @contextmanager
 def _claimed(fd: int, *, instead: int) -> Iterator[int]:
     """A private copy of `fd`, which itself leads to `instead` meanwhile."""
-    copy = fcntl.fcntl(fd, fcntl.F_DUPFD_CLOEXEC, 3)
-    blocking = os.get_blocking(copy)
-    # A terminal shares this flag with the shell, so it is left as it is.
-    os.set_blocking(copy, blocking and not _is_pipe(copy))
+    if sys.platform == "win32":
+        copy = os.dup(fd)
+    else:
+        copy = fcntl.fcntl(fd, fcntl.F_DUPFD_CLOEXEC, 3)
+        blocking = os.get_blocking(copy)
+        # A terminal shares this flag with the shell, so it is left as it is.
+        os.set_blocking(copy, blocking and not _is_pipe(copy))
     with suppress(OSError):
         os.dup2(instead, fd)
     try:
         yield copy
     finally:
-        os.set_blocking(copy, blocking)
+        if sys.platform != "win32":
+            os.set_blocking(copy, blocking)
         os.dup2(copy, fd)
         os.close(copy)

@@ -3,6 +3,7 @@
 from __future__ import annotations  # Naming one of anyio's types would load it.
 
 import signal
+import sys
 import threading
 from collections.abc import AsyncIterator, Callable, Coroutine, Iterator
 from concurrent.futures import Future
@@ -19,6 +20,10 @@ T = TypeVar("T")
 
 def stop_signals(*, hangup: bool = True) -> AbstractContextManager[AsyncIterator[int]]:
     """In the block, the signals that ask a program to end are given to it, and end nothing."""
+    if sys.platform == "win32":
+        from herdbook.system.windows import console
+
+        return console.stop_signals()
     return anyio.open_signal_receiver(signal.SIGINT, signal.SIGTERM, *[signal.SIGHUP] * hangup)
 
 

@@ -16,6 +16,8 @@ _RUNG = (*_FOLDERS, layout.CLAIMS)
 
 
 def _is_local(root: Path) -> bool:
+    if sys.platform != "linux":
+        return False
     device = root.stat().st_dev
     number = f"{os.major(device)}:{os.minor(device)}"
     mounts = map(str.split, Path("/proc/self/mountinfo").read_text(errors="replace").splitlines())
@@ -46,7 +48,7 @@ class Watch:
     def start(cls, root: Path) -> "Watch | None":
         """None where events cannot be had or trusted."""
         try:
-            return cls(root) if sys.platform == "linux" and _is_local(root) else None
+            return cls(root) if _is_local(root) else None
         except OSError:
             return None
 

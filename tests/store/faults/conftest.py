@@ -12,9 +12,10 @@ def sweep(tmp_path):
     """Run the sweep in a process of its own, which may fork."""
 
     def run(scene, *faults):
+        path = [str(Path(__file__).parents[2]), *filter(None, [os.environ.get("PYTHONPATH")])]
         done = subprocess.run(
             [sys.executable, "-m", "store.faults.sweep", tmp_path, scene, *faults],
-            env={**os.environ, "PYTHONPATH": str(Path(__file__).parents[2])},
+            env={**os.environ, "PYTHONPATH": os.pathsep.join(path)},
             capture_output=True,
             text=True,
             timeout=900,

@@ -73,7 +73,7 @@ async def doctor(
         import aiofiles
 
         try:
-            async with aiofiles.open(badge, "w") as file:
+            async with aiofiles.open(badge, "w", encoding="utf-8", newline="") as file:
                 await file.write(_badge(result))
         except OSError as error:
             cause = f"The badge was not written to {badge}: {error.strerror}. Check the path."

@@ -2,7 +2,7 @@
 
 import os
 import shlex
-import subprocess
+import sys
 from typing import TYPE_CHECKING
 
 import anyio
@@ -13,6 +13,7 @@ from herdbook.cli.completions import memory_ids
 from herdbook.cli.invocation import Invocation
 from herdbook.cli.runner import Change, writes
 from herdbook.model.errors import HerdbookError, InvalidError
+from herdbook.system import terminal
 
 if TYPE_CHECKING:
     from herdbook.api.vault import Vault
@@ -26,7 +27,9 @@ async def edit(call: Invocation, vault: "Vault", /, id: str) -> Change:
 
     What agents change meanwhile is merged in. If the edit cannot be saved, your copy is kept.
     """
-    editor = os.environ.get("VISUAL") or os.environ.get("EDITOR") or ("vi" if os.isatty(0) else "")
+    has_terminal = sys.stdin and sys.stdin.isatty()
+    editor = os.environ.get("VISUAL") or os.environ.get("EDITOR")
+    editor = editor or (terminal.EDITOR if has_terminal else "")
     if not editor:
         raise InvalidError("There is no terminal. Set $EDITOR, or use `herdbook update`.")
     # Late: help can do without asyncio and the YAML parser.
@@ -35,6 +38,7 @@ async def edit(call: Invocation, vault: "Vault", /, id: str) -> Change:
 
     from herdbook.api import internal
     from herdbook.model import frontmatter
+    from herdbook.system import process
 
     source = await vault.source(id)
 
@@ -53,9 +57,12 @@ async def edit(call: Invocation, vault: "Vault", /, id: str) -> Change:
     try:
         # As in git, the setting is a shell command, and a person takes as long as they like.
         command = f"{editor} {shlex.quote(name)}"
-        done = await anyio.to_thread.run_sync(lambda: subprocess.run(command, shell=True))
-        if done.returncode:
-            raise InvalidError(f"The editor exited with {done.returncode}, so nothing was saved.")
+        try:
+            status = await anyio.to_thread.run_sync(process.attended, command)
+        except OSError as error:
+            raise InvalidError(f"The editor could not start: {error.strerror}.") from None
+        if status:
+            raise InvalidError(f"The editor exited with {status}, so nothing was saved.")
         async with aiofiles.open(name, "rb") as file:
             text = frontmatter.decode(await file.read())
         change = await save(text)

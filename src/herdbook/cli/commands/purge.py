@@ -13,6 +13,7 @@ from herdbook.cli.output import Line
 from herdbook.cli.runner import with_vault
 from herdbook.model.errors import NeedsHumanError
 from herdbook.model.text import counted
+from herdbook.system.terminal import DEVICE
 
 if TYPE_CHECKING:
     from herdbook.api.purge import Plan, Purged
@@ -70,7 +71,7 @@ def _ask(planned: "Purged", *, piped: bool) -> None:
         if not (sys.stderr.isatty() if piped else sys.stdin and sys.stdin.isatty()):
             raise OSError
         # Standard input may have been spent on the text.
-        with open("/dev/tty" if piped else sys.stdin.fileno(), closefd=piped) as terminal:
+        with open(DEVICE if piped else sys.stdin.fileno(), closefd=piped) as terminal:
             click.echo("Erase it for good? This cannot be undone. [y/N] ", nl=False, err=True)
             answer = terminal.readline()
     except OSError:

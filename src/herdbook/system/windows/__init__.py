@@ -1,0 +1,1 @@
+"""What Windows does in another way. Only `system/` imports these modules, and only there."""
