@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Self
 
 from herdbook.model.errors import StorageError
 from herdbook.system import volume
-from herdbook.system.bare import native
+from herdbook.system.bare import is_link, native
 
 if TYPE_CHECKING:
     from concurrent.futures import ThreadPoolExecutor
@@ -315,7 +315,7 @@ class Stage:
         with suppress(OSError):  # Placing its files one by one shows what is wrong.
             make_folder(target.parent, self._folder, self._shared)
             if not os.path.lexists(target):
-                os.rename(staged, target)
+                native.rename(staged, target)
                 self._waiting_folders.discard(staged)
                 return True
         return False
