@@ -8,16 +8,19 @@ import os
 import re
 import struct
 import time
-from bisect import bisect_left
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import partial
 from operator import itemgetter
 from pathlib import Path
 from typing import NamedTuple
+from weakref import WeakKeyDictionary
 
+from herdbook.git import hashing
 from herdbook.git.command import git
 from herdbook.git.refs import held_by_git
+from herdbook.git.rows import Piece, Rows
 from herdbook.git.trees import Entry
 from herdbook.model.errors import BusyError
 from herdbook.system.bare import native
@@ -48,7 +51,7 @@ class Row(NamedTuple):
 class Snapshot:
     """An index as it was read. Of one that is not `whole`, only the marks are of use."""
 
-    rows: list[bytes] = field(default_factory=list)
+    rows: Rows = field(default_factory=lambda: Rows(_path_of))
     marks: dict[str, int] = field(default_factory=dict)
     whole: bool = True
     unmerged: bool = False
@@ -57,18 +60,16 @@ class Snapshot:
     extended: bool = False
 
     def was_checked_out(self, path: str, entry: Entry) -> bool:
-        at, found = _position(self.rows, os.fsencode(path))
-        row = self.rows[at] if found else None
+        row = self.rows.get(os.fsencode(path))
         return row is not None and row[40:60].hex() == entry.oid and row[8:16] != _NO_STATUS
 
     def never_checked_out(self) -> dict[str, str]:
         """The blobs that no file is known to have held, though one should."""
-        blobs = Snapshot([row for row in self.rows if row[8:16] == _NO_STATUS]).blobs()
+        blobs = _blobs(row for row in self.rows if row[8:16] == _NO_STATUS)
         return {path: oid for path, oid in blobs.items() if path not in self.marks}
 
     def blobs(self) -> dict[str, str]:
-        plain = (row for row in self.rows if row[26] >> 4 == 0o10)
-        return {os.fsdecode(_path_of(row)): row[40:60].hex() for row in plain}
+        return _blobs(self.rows)
 
     def check_merged(self) -> None:
         if self.unmerged:
@@ -78,12 +79,20 @@ class Snapshot:
             )
 
 
+class _Facts(NamedTuple):
+    """Of a piece: its rows' first bytes of flags, and the second in which the last was saved."""
+
+    flags: set[int]
+    newest: bytes
+
+
 class GitIndex:
     def __init__(self, git_dir: Path, scratch: Path) -> None:
         self.path = git_dir / "index"
         self._name = str(self.path)
         self._scratch = scratch
         self._last: tuple[tuple[int, bytes], Snapshot] | None = None
+        self._facts: WeakKeyDictionary[Piece, _Facts] = WeakKeyDictionary()
 
     def read(self) -> Snapshot:
         try:
@@ -99,27 +108,33 @@ class GitIndex:
             if (last := self._last) and last[0] == key:
                 return last[1]
             os.lseek(descriptor, 0, os.SEEK_SET)
-            data = read_all(descriptor)
+            data = os.read(descriptor, status.st_size) + read_all(descriptor)
         finally:
             os.close(descriptor)
-        rows = _parse(data)
+        known = (last[1] if last else Snapshot()).rows
+        rows = _parse(data, known)
         if rows is None and _is_intact(data):
-            rows = _parse(self._made_plain())
-        whole = rows is not None
-        rows = _ROW.findall(data, 12) if rows is None else rows
-        flags = set(map(itemgetter(60), rows))
-        flagged = (row for row in rows if row[60] & 0xC0) if max(flags, default=0) >= 0x40 else ()
-        since = int(status.st_mtime).to_bytes(4)
-        found = Snapshot(
-            rows if whole else [],
-            {os.fsdecode(_path_of(row)): marks for row in flagged if (marks := _marks_of(row))},
-            whole,
-            whole and any(flag & _UNMERGED for flag in flags),
-            [row for row in rows if row[8:12] >= since] if whole else [],
-            any(flag & _EXTENDED for flag in flags),
-        )
+            rows = _parse(self._made_plain(), known)
+        if rows is None:
+            found = Snapshot(marks=_marks(_ROW.findall(data, 12)), whole=False)
+        else:
+            found = self._snapshot(rows, int(status.st_mtime).to_bytes(4))
         self._last = key, found
         return found
+
+    def _snapshot(self, rows: Rows, since: bytes) -> Snapshot:
+        flags, marks, racy = set[int](), dict[str, int](), list[bytes]()
+        for piece in rows.pieces:
+            if (facts := self._facts.get(piece)) is None:
+                newest = max(map(itemgetter(slice(8, 12)), piece.rows))
+                facts = self._facts[piece] = _Facts(set(map(itemgetter(60), piece.rows)), newest)
+            flags |= facts.flags
+            if max(facts.flags) >= _EXTENDED:
+                marks |= _marks(piece.rows)
+            if facts.newest >= since:
+                racy += [row for row in piece.rows if row[8:12] >= since]
+        unmerged, extended = (any(flag & bit for flag in flags) for bit in (_UNMERGED, _EXTENDED))
+        return Snapshot(rows, marks, True, unmerged, racy, extended)
 
     def _made_plain(self) -> bytes:
         """A split, sparse or compressed index as a plain list. Only git knows all these forms."""
@@ -130,9 +145,14 @@ class GitIndex:
             done = git(f"--git-dir={git_dir}", *_PLAIN, cwd=git_dir.parent, env=env)
             return b"" if done.returncode else Path(copy).read_bytes()
 
-    def stage_next(self, stage: Stage, was: Snapshot, changes: Mapping[str, Row | None]) -> str:
-        """A copy with these changes. What a person staged or marked in other paths stays."""
-        rows, marks, racy = list(was.rows), dict(was.marks), []
+    def begin_next(
+        self, stage: Stage, was: Snapshot, changes: Mapping[str, Row | None]
+    ) -> Callable[[], str]:
+        """A copy with these changes. What a person staged or marked in other paths stays.
+
+        A large one is written while the caller goes on. The returned function gives its file.
+        """
+        rows, marks, racy = was.rows.copy(), dict(was.marks), []
         changed, soon = set(map(os.fsencode, changes)), int(time.time() + 0.1).to_bytes(4)
         for row in was.racy:
             if (name := _path_of(row)) in changed:
@@ -140,31 +160,31 @@ class GitIndex:
             # Within the second, git itself looks. After it, it would go by the status alone.
             if row[8:12] >= soon or self._is_unchanged(row):
                 racy.append(row)
-            elif (place := _position(rows, name))[1]:
-                rows[place[0]] = row[:36] + bytes(4) + row[40:]  # With no size, git has to look.
+            else:
+                rows.put(name, row[:36] + bytes(4) + row[40:])  # With no size, git has to look.
         for path, new in changes.items():
             name = os.fsencode(path)
-            at, found = _position(rows, name)
-            rows[at : at + found] = made = [_row(name, new)] if new else []
+            made = _row(name, new) if new else None
             marks.pop(path, None)
-            if new and not found:
+            if not rows.put(name, made) and made:
                 _make_way(rows, name)
-            racy += made
+            racy += [made] if made else []
             marks |= {path: new.marks} if new and new.marks else {}
         extended = was.extended or any(mark & SKIPPED for mark in marks.values())
-        parts = [b"DIRC" + (2 + extended).to_bytes(4) + len(rows).to_bytes(4)]
-        # Pieces that fit the processor's cache are quicker than one of many megabytes.
-        parts += (b"".join(rows[start : start + 1024]) for start in range(0, len(rows), 1024))
-        checksum = hashlib.sha1(usedforsecurity=False)
-        for part in parts:
-            checksum.update(part)
-        staged = stage.add([*parts, checksum.digest()])
-        status = native.stat(staged)
-        since = int(status.st_mtime).to_bytes(4)
-        racy = [row for row in racy if row[8:12] >= since]
-        made_now = Snapshot(rows, marks, racy=racy, extended=extended)
-        self._last = (status.st_size, checksum.digest()), made_now
-        return staged
+        parts = [_header(len(rows), extended), *rows.parts()]
+        written, checksum = _sealed(stage, parts)
+
+        def finish() -> str:
+            staged = written()
+            status = native.stat(staged)
+            since = int(status.st_mtime).to_bytes(4)
+            still = [row for row in racy if row[8:12] >= since]
+            made_now = Snapshot(rows, marks, racy=still, extended=extended)
+            self._last = (status.st_size, checksum()), made_now
+            hashing.expect([_header(len(rows) + 1, extended), *parts[1:]])
+            return staged
+
+        return finish
 
     def _is_unchanged(self, row: bytes) -> bool:
         with suppress(OSError):
@@ -183,12 +203,31 @@ def _is_intact(index: bytes) -> bool:
     return index.startswith(b"DIRC") and index[-20:] in (checksum, bytes(20))
 
 
-def _parse(index: bytes) -> list[bytes] | None:
+def _sealed(stage: Stage, parts: list[bytes]) -> tuple[Callable[[], str], Callable[[], bytes]]:
+    """Functions that wait for the staged file, and for its checksum."""
+    if len(parts) <= hashing.FEW_PARTS:
+        digest = hashing.sha1(parts)
+        staged = stage.add(b"".join([*parts, digest]))
+        return lambda: staged, lambda: digest
+    checksum = stage.meanwhile(partial(hashing.sha1, parts))
+
+    def content() -> Iterator[bytes]:
+        yield from parts
+        yield checksum()
+
+    return stage.add_meanwhile(content()), checksum
+
+
+def _header(count: int, extended: bool) -> bytes:
+    return b"DIRC" + (2 + extended).to_bytes(4) + count.to_bytes(4)
+
+
+def _parse(index: bytes, known: Rows) -> Rows | None:
     if index[4:8] not in (b"\0\0\0\2", b"\0\0\0\3") or not _is_intact(index):
         return None
     count = int.from_bytes(index[8:12])
-    rows: list[bytes] = _ROW.findall(index, 12, len(index) - 20)[:count]
-    at = 12 + sum(map(len, rows))
+    rows = known.next_version(_ROW, index, 12, count)
+    at = 12 + sum(map(len, rows.parts()))
     while at < len(index) - 20:
         # Extensions in upper case are caches, and may go. The others change what rows mean.
         if not index[at : at + 4].isupper():
@@ -197,17 +236,22 @@ def _parse(index: bytes) -> list[bytes] | None:
     return rows if len(rows) == count and at == len(index) - 20 else None
 
 
-def _position(rows: list[bytes], name: bytes) -> tuple[int, bool]:
-    at = bisect_left(rows, name, key=_path_of)
-    return at, at < len(rows) and _path_of(rows[at]) == name
-
-
-def _make_way(rows: list[bytes], name: bytes) -> None:
+def _make_way(rows: Rows, name: bytes) -> None:
     """A name is a file or a folder, never both."""
-    del rows[_position(rows, name + b"/")[0] : _position(rows, name + b"0")[0]]
+    while (row := rows.first_from(name + b"/")) and _path_of(row).startswith(name + b"/"):
+        rows.put(_path_of(row), None)
     while name := name.rpartition(b"/")[0]:
-        at, found = _position(rows, name)
-        del rows[at : at + found]
+        rows.put(name, None)
+
+
+def _blobs(rows: Iterable[bytes]) -> dict[str, str]:
+    plain = (row for row in rows if row[26] >> 4 == 0o10)
+    return {os.fsdecode(_path_of(row)): row[40:60].hex() for row in plain}
+
+
+def _marks(rows: Iterable[bytes]) -> dict[str, int]:
+    flagged = (row for row in rows if row[60] & 0xC0)
+    return {os.fsdecode(_path_of(row)): marks for row in flagged if (marks := _marks_of(row))}
 
 
 def _path_of(row: bytes) -> bytes:

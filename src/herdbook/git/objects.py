@@ -1,11 +1,11 @@
 """Git objects. libgit2 reads them; we write them, as it would hold the GIL while it flushed."""
 
-import hashlib
+from collections.abc import Sequence
 from pathlib import Path
 
 import pygit2
 
-from herdbook.git import pack_file, pruning
+from herdbook.git import hashing, pack_file, pruning
 from herdbook.model.errors import StorageError
 from herdbook.system.files import Stage, unlink
 
@@ -35,7 +35,7 @@ class Objects:
     def __init__(self, folder: Path, odb: pygit2.Odb | None = None) -> None:
         self._folder = folder
         self.odb = pygit2.Odb(str(folder)) if odb is None else odb
-        self._pending: dict[str, tuple[str, bytes]] = {}
+        self._pending: dict[str, tuple[str, Sequence[bytes]]] = {}
         self._successors: dict[str, str] = {}
         self._written: set[str] = set()
         self._kept_packs: list[Path] = []
@@ -48,7 +48,8 @@ class Objects:
 
     def find(self, oid: str, kind: str) -> bytes | None:
         if oid in self._pending:
-            found, data = self._pending[oid]
+            found, parts = self._pending[oid]
+            data = b"".join(parts)
         else:
             try:
                 number, data = self.odb.read(oid)
@@ -69,18 +70,18 @@ class Objects:
             number, data = self.odb.read(prefix) if len(prefix) >= 7 else (0, b"")
         except (KeyError, ValueError, OSError, pygit2.GitError):
             return None
-        framed = _framed("commit", data)
         is_commit = _KINDS.get(number) == "commit"
-        return hashlib.sha1(framed, usedforsecurity=False).hexdigest() if is_commit else None
+        return _id_of("commit", [data]) if is_commit else None
 
-    def add(self, kind: str, data: bytes, *, after: str | None = None) -> str:
-        """`after` is the object of which this is the next version."""
-        oid = hashlib.sha1(_framed(kind, data), usedforsecurity=False).hexdigest()
+    def add(self, kind: str, data: bytes | Sequence[bytes], *, after: str | None = None) -> str:
+        """`data` may come in parts. `after` is the object of which this is the next version."""
+        parts = [data] if isinstance(data, bytes) else data
+        oid = _id_of(kind, parts)
         if oid not in self._written and oid not in self._pending:
             if after in self._pending:
                 self._successors[after] = oid
-            self._pending[oid] = (kind, data)
-            self.pending_bytes += len(data)
+            self._pending[oid] = (kind, parts)
+            self.pending_bytes += sum(map(len, parts))
         return oid
 
     def write(self, stage: Stage, *, may_pack: bool = False) -> None:
@@ -106,13 +107,17 @@ class Objects:
 
     def _write_loose(self, stage: Stage) -> None:
         staged = {
-            oid: stage.add(pack_file.deflate(_framed(kind, data), kind), 0o444)
-            for oid, (kind, data) in self._pending.items()
+            oid: stage.add(pack_file.deflate([header(kind, parts), *parts], kind), 0o444)
+            for oid, (kind, parts) in self._pending.items()
         }
         for oid, path in staged.items():
             self.spares.keep(oid, path)
             stage.place(path, f"{self._folder}/{oid[:2]}/{oid[2:]}")
 
 
-def _framed(kind: str, data: bytes) -> bytes:
-    return b"%b %d\0%b" % (kind.encode(), len(data), data)
+def header(kind: str, parts: Sequence[bytes]) -> bytes:
+    return b"%b %d\0" % (kind.encode(), sum(map(len, parts)))
+
+
+def _id_of(kind: str, parts: Sequence[bytes]) -> str:
+    return hashing.sha1([header(kind, parts), *parts]).hex()

@@ -4,9 +4,11 @@ import hashlib
 import struct
 import zlib
 from bisect import bisect_left
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
+from functools import lru_cache
 from pathlib import Path
 
+from herdbook.git.hashing import FEW_PARTS
 from herdbook.system.files import Stage
 
 KEEP = b"herdbook\n"
@@ -16,10 +18,11 @@ MOST_BYTES = 1 << 30
 _KINDS = {"commit": 1, "tree": 2, "blob": 3}
 _DELTA = 7
 _MOST_COPIED, _MOST_INSERTED = 0xFFFFFF, 0x7F
+_MOST_STORED, _ADLER_BASE = 0xFFFF, 65521
 
 
 def write(
-    stage: Stage, folder: Path, objects: Mapping[str, tuple[str, bytes]], bases: Mapping[str, str]
+    stage: Stage, folder: Path, objects: Mapping[str, tuple[str, Sequence[bytes]]], bases: Mapping[str, str]
 ) -> Path:
     """No gc drops the objects until the returned file is removed, as after a push.
 
@@ -28,11 +31,12 @@ def write(
     """
     parts = [b"PACK\0\0\0\2" + len(objects).to_bytes(4)]
     rows, offset = [], len(parts[0])
-    for oid, (kind, data) in objects.items():
+    for oid, (kind, content) in objects.items():
+        data = b"".join(content)
         if base := bases.get(oid):
-            data = _difference(objects[base][1], data)
+            data = _difference(b"".join(objects[base][1]), data)
         entry = _header(_DELTA if base else _KINDS[kind], len(data)) + bytes.fromhex(base or "")
-        entry += deflate(data, kind)
+        entry += deflate([data] if base else content, kind)
         rows.append((bytes.fromhex(oid), zlib.crc32(entry), offset))
         parts.append(entry)
         offset += len(entry)
@@ -50,12 +54,32 @@ def write(
     return stem.with_suffix(".keep")
 
 
-def deflate(data: bytes, kind: str) -> bytes:
-    # Trees are mostly hashes, which take long to compress and barely shrink. For a small object,
-    # most of the time would go to clearing zlib's tables.
-    small = kind == "tree" or len(data) < 4096
-    packer = zlib.compressobj(int(kind != "tree"), memLevel=2 if small else 8)
+def deflate(parts: Sequence[bytes], kind: str) -> bytes:
+    if kind == "tree":  # Trees are mostly hashes, which take long to compress and barely shrink.
+        return _stored(parts)
+    data = b"".join(parts)
+    # For a small object, most of the time would go to clearing zlib's tables.
+    packer = zlib.compressobj(1, memLevel=2 if len(data) < 4096 else 8)
     return packer.compress(data) + packer.flush()
+
+
+def _stored(parts: Sequence[bytes]) -> bytes:
+    """A zlib stream with no compression (RFC 1950, 1951), in a tenth of zlib's time."""
+    blocks: list[bytes | memoryview] = [b"\x78\x01"]
+    low, high = 1, 0
+    for part in parts:
+        for at in range(0, len(part), _MOST_STORED):
+            block = memoryview(part)[at : at + _MOST_STORED]
+            blocks += struct.pack("<BHH", 0, len(block), len(block) ^ 0xFFFF), block
+        # The sum of the whole follows from those of the parts, most of which were there last time.
+        recurs = len(parts) > FEW_PARTS and len(part) > 4096
+        its_high, its_low = divmod((_adler32 if recurs else zlib.adler32)(part), 1 << 16)
+        high = (high + its_high + len(part) * (low - 1)) % _ADLER_BASE
+        low = (low + its_low - 1) % _ADLER_BASE
+    return b"".join([*blocks, b"\1\0\0\xff\xff", struct.pack(">HH", high, low)])
+
+
+_adler32 = lru_cache(maxsize=160)(zlib.adler32)
 
 
 def _sealed(data: bytes) -> bytes:

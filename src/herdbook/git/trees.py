@@ -3,13 +3,14 @@
 import os
 import re
 import threading
-from bisect import bisect_left
 from collections import OrderedDict, defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import islice
 from typing import NamedTuple
 
-from herdbook.git.objects import Objects
+from herdbook.git import hashing
+from herdbook.git.objects import Objects, header
+from herdbook.git.rows import Rows
 
 FILE = 0o100644
 FOLDER = 0o40000
@@ -31,13 +32,13 @@ class Entry(NamedTuple):
 Changes = dict[str, tuple[Entry | None, Entry | None]]
 
 # A tree's id names its content, so one cache serves every repository.
-_recent: OrderedDict[str, list[bytes]] = OrderedDict()
+_recent: OrderedDict[str, Rows] = OrderedDict()
 _recent_lock = threading.Lock()
 _children: dict[tuple[str, str, bool], Entry | None] = {}
 _last_diff: tuple[str | None, str | None, Changes] = (None, None, {})
 
 
-def _remember(oid: str, rows: list[bytes]) -> list[bytes]:
+def _remember(oid: str, rows: Rows) -> Rows:
     with _recent_lock:
         _recent[oid] = rows
         _recent.move_to_end(oid)
@@ -46,10 +47,22 @@ def _remember(oid: str, rows: list[bytes]) -> list[bytes]:
     return rows
 
 
-def _rows(objects: Objects, oid: str | None) -> list[bytes]:
+def _rows(objects: Objects, oid: str | None) -> Rows:
     if oid is None:
-        return []
-    return _remember(oid, _recent.get(oid) or _ENTRY.findall(objects.read(oid, "tree")))
+        return Rows(_order)
+    return _remember(oid, _recent.get(oid) or _parsed(objects.read(oid, "tree")))
+
+
+def _parsed(data: bytes) -> Rows:
+    """A wide tree is mostly another version of one that was seen lately."""
+    with _recent_lock:
+        wide = [rows for rows in reversed(_recent.values()) if len(rows.pieces) > 1]
+    alike = (
+        rows
+        for rows in wide
+        if data.startswith(rows.pieces[0].rows[0]) or data.endswith(rows.pieces[-1].rows[-1])
+    )
+    return next(alike, Rows(_order)).next_version(_ENTRY, data)
 
 
 def _split(row: bytes) -> tuple[str, Entry]:
@@ -64,10 +77,13 @@ def _order(row: bytes) -> bytes:
     return name + b"/" if mode.lstrip(b"0") == b"40000" else name
 
 
-def _position(rows: list[bytes], name: str, *, folder: bool) -> tuple[int, Entry | None]:
-    key = os.fsencode(name) + (b"/" if folder else b"")
-    at = bisect_left(rows, key, key=_order)
-    return at, _split(rows[at])[1] if at < len(rows) and _order(rows[at]) == key else None
+def _key(name: str, *, folder: bool) -> bytes:
+    return os.fsencode(name) + (b"/" if folder else b"")
+
+
+def _entry(rows: Rows, name: str, *, folder: bool) -> Entry | None:
+    row = rows.get(_key(name, folder=folder))
+    return _split(row)[1] if row else None
 
 
 def lookup(objects: Objects, tree: str | None, path: str) -> Entry | None:
@@ -91,7 +107,7 @@ def _child(objects: Objects, tree: str | None, name: str, *, folder: bool) -> En
     except KeyError:
         if len(_children) > 4096:
             _children.clear()
-        found = _children[key] = _position(_rows(objects, tree), name, folder=folder)[1]
+        found = _children[key] = _entry(_rows(objects, tree), name, folder=folder)
         return found
 
 
@@ -114,11 +130,11 @@ def is_blocked(objects: Objects, tree: str | None, path: str) -> bool:
     *folders, name = path.split("/")
     for folder in folders:
         rows = _rows(objects, tree)
-        if _position(rows, folder, folder=False)[1]:
+        if _entry(rows, folder, folder=False):
             return True
-        found = _position(rows, folder, folder=True)[1]
+        found = _entry(rows, folder, folder=True)
         tree = found.oid if found else None
-    return _position(_rows(objects, tree), name, folder=True)[1] is not None
+    return _entry(_rows(objects, tree), name, folder=True) is not None
 
 
 def edit(objects: Objects, tree: str | None, changes: Mapping[str, Entry | None]) -> str:
@@ -129,16 +145,14 @@ def edit(objects: Objects, tree: str | None, changes: Mapping[str, Entry | None]
 def _edit(objects: Objects, tree: str | None, changes: Mapping[str, Entry | None]) -> str | None:
     if not changes:
         return tree
-    rows = list(_rows(objects, tree))
+    rows, added = _rows(objects, tree).copy(), list[bytes]()
 
     def put(name: str, entry: Entry | None, *, folder: bool) -> None:
-        at, found = _position(rows, name, folder=folder)
         row = entry and b"%o %b\0%b" % (entry.mode, os.fsencode(name), bytes.fromhex(entry.oid))
-        rows[at : at + bool(found)] = [row] if row else []
-        if entry:
+        if not rows.put(_key(name, folder=folder), row) and row:
+            added.append(row)
             # A name is a file or a folder, never both.
-            at, found = _position(rows, name, folder=not folder)
-            del rows[at : at + bool(found)]
+            rows.put(_key(name, folder=not folder), None)
 
     below: dict[str, dict[str, Entry | None]] = defaultdict(dict)
     for path, entry in changes.items():
@@ -148,12 +162,15 @@ def _edit(objects: Objects, tree: str | None, changes: Mapping[str, Entry | None
         else:
             put(name, entry, folder=False)
     for name, inner in below.items():
-        found = _position(rows, name, folder=True)[1]
+        found = _entry(rows, name, folder=True)
         oid = _edit(objects, found.oid if found else None, inner)
         put(name, Entry(FOLDER, oid) if oid else None, folder=True)
     if not rows:
         return None
-    oid = objects.add("tree", b"".join(rows), after=tree)
+    parts = rows.parts()
+    oid = objects.add("tree", parts, after=tree)
+    if added:
+        hashing.expect([header("tree", [*parts, added[0]]), *parts])
     _remember(oid, rows)
     return oid
 
@@ -189,7 +206,8 @@ def _diff(
 ) -> Iterator[tuple[str, Entry | None, Entry | None]]:
     if old == new:
         return
-    before, after = map(set, _trimmed(_rows(objects, old), _rows(objects, new)))
+    one, other = _rows(objects, old), _rows(objects, new)
+    before, after = map(set, _trimmed(one.apart_from(other), other.apart_from(one)))
     gone = {_order(row): _split(row) for row in before - after}
     come = {_order(row): _split(row) for row in after - before}
     for key in sorted(gone.keys() | come.keys()):

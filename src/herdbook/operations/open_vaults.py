@@ -7,6 +7,7 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import TYPE_CHECKING, Generic, Self, TypeVar
 
+from herdbook.git import hashing
 from herdbook.local import settings
 from herdbook.local.checkout import Checkout
 from herdbook.model import layout
@@ -52,6 +53,7 @@ class IndexedStore(Generic[S_co]):
 
     def tend(self, stop: threading.Event) -> bool:
         """Do ahead of time what the next call would wait for. Returns whether more is left."""
+        hashing.look_ahead()
         self.index.keep_up()
         return bool(self._vectors and self._vectors.catch_up(_TEND_S, stop))
 

@@ -7,6 +7,7 @@ after it, the intent tells the next lock holder which files are still to be repl
 import os
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
+from functools import cache
 
 import msgspec
 
@@ -118,6 +119,7 @@ class Publisher:
         with Stage(repository.scratch, self._flushers) as stage:
             try:
                 work = _Work(self, converter, stage, (before, tree), moves, left_out)
+                work.begin_index()
                 staged_intent = stage.add(msgspec.json.encode(intent) + b"\n")
                 staged_ref = stage.add(f"{new}\n".encode())
                 objects.write(stage, may_pack=True)
@@ -288,6 +290,7 @@ class Publisher:
         others = {p: oid for p, oid in self.left_behind().items() if p not in work.moves}
         behind = work.checkout.apply()
         self._behind.write(stage, others | behind)
+        stage.free_later(self.index.path)
         stage.place(work.stage_index(), self.index.path)
         stage.flush_names()
         self._release()
@@ -333,8 +336,9 @@ class _Work:
             runnable=runnable,
             waiting=waiting,
         )
+        # The index that the next one is made from, the files' statuses in it, and its staged file.
+        self._next: tuple[Snapshot, dict[str, os.stat_result], Callable[[], str]] | None = None
         self._was: Snapshot | None = None
-        self._staged: tuple[str, dict[str, os.stat_result]] | None = None
 
     def _content(self, path: str, oid: str, side: int) -> bytes | None:
         try:
@@ -344,23 +348,33 @@ class _Work:
                 raise
             return None  # An old base may have been pruned.
 
+    def begin_index(self) -> None:
+        """Before plain git is locked out, so that a large index is written during other work."""
+        was = self._publisher.index.read()
+        if was.rows and not was.unmerged:
+            self._begin_index(was)
+
     def stage_index(self) -> str:
-        """For the holder of `index.lock`. It is written again if a file is not as foreseen."""
-        statuses = self.checkout.statuses
-        if self._staged and all(
-            index_file.looks_same(self._staged[1].get(path), now) for path, now in statuses.items()
-        ):
-            return self._staged[0]
-        index = self._publisher.index
-        was = self._was = self._was or index.read()
+        """For the holder of `index.lock`. It is written again if anything is not as foreseen."""
+        was = self._was = self._was or self._publisher.index.read()
+        if self._next and self._next[0] is was:
+            _, foreseen, staged = self._next
+            statuses = self.checkout.statuses.items()
+            if all(index_file.looks_same(foreseen.get(path), now) for path, now in statuses):
+                return staged()
+        return self._begin_index(was)()
+
+    def _begin_index(self, was: Snapshot) -> Callable[[], str]:
         was.check_merged()
+        statuses = self.checkout.statuses
         rows = {} if was.rows else self._all_rows(was)
         for path, entry in self._entries.items():
             marks = SKIPPED if path in self._left_out else self._private.get(path, 0)
             usable = entry and layout.is_safe(path)
             rows[path] = Row(entry, statuses.get(path), marks) if entry and usable else None
-        self._staged = index.stage_next(self._stage, was, rows), statuses
-        return self._staged[0]
+        staged = cache(self._publisher.index.begin_next(self._stage, was, rows))
+        self._next = was, statuses, staged
+        return staged
 
     def _all_rows(self, was: Snapshot) -> dict[str, Row | None]:
         """For an index that is gone or damaged. What can still be read of its marks is kept."""

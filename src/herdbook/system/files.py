@@ -7,9 +7,10 @@ import stat
 import sys
 from collections.abc import Callable, Collection, Container, Iterable, Iterator
 from contextlib import closing, contextmanager, suppress
+from functools import partial
 from itertools import takewhile
 from pathlib import Path
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Self, TypeVar
 
 from herdbook.model.errors import StorageError
 from herdbook.system import volume
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
     from concurrent.futures import ThreadPoolExecutor
 
 StrPath = str | Path
+T = TypeVar("T")
 
 # What `git init` finds out or Git for Windows needs, for the configuration of a repository.
 GIT_SETTINGS: dict[str, str] = {}
@@ -28,6 +30,7 @@ if sys.platform == "win32":
 _MANY = 200
 # From so many on, one flush of the whole disk is quicker, though it takes in others' files.
 _VERY_MANY = 1000
+_LARGE_BYTES = 1 << 20
 _FLUSHERS = 16
 # Waking a thread costs about as much as a flush whose journal commit is shared.
 _FLUSHES_EACH = 3
@@ -70,18 +73,35 @@ def _flush_each(paths: Iterable[StrPath], folders: Container[StrPath]) -> None:
                 raise
 
 
+def _done(work: Callable[[], T]) -> Callable[[], T]:
+    result = work()
+    return lambda: result
+
+
 class Flushers:
     """Threads that flush side by side: flushes that wait together share a trip to the disk."""
 
     def __init__(self) -> None:
         self._pool: ThreadPoolExecutor | None = None
 
+    def _threads(self) -> "ThreadPoolExecutor":
+        if self._pool is None:
+            from concurrent.futures import ThreadPoolExecutor
+
+            self._pool = ThreadPoolExecutor(_FLUSHERS, "herdbook-flush")
+        return self._pool
+
+    def start(self, work: Callable[[], T]) -> Callable[[], T]:
+        """Begin `work` in another thread. The returned function waits for its result."""
+        try:
+            return self._threads().submit(work).result
+        except RuntimeError:  # Python is exiting, or may start no more threads.
+            return _done(work)
+
     def flush(self, files: Iterable[str], folders: Collection[str] = ()) -> None:
         """Flush in any order. No flush is still running when this returns or raises."""
-        from concurrent.futures import ThreadPoolExecutor
-
         paths: list[StrPath] = [*files, *sorted(folders)]
-        pool = self._pool = self._pool or ThreadPoolExecutor(_FLUSHERS, "herdbook-flush")
+        pool = self._threads()
         shares = min(len(paths) // _FLUSHES_EACH + 1, _FLUSHERS)
         mine, given = paths[::shares], []
         for start in range(1, shares):
@@ -247,11 +267,18 @@ class Stage:
         self._unflushed: list[str] = []
         self._folders: set[str] = set()
         self._waiting_folders: set[Path] = set()
+        self._under_way: list[Callable[[], object]] = []
+        self._replaced: list[int] = []
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
+        for wait in self._under_way:
+            with suppress(OSError):
+                wait()
+        for descriptor in self._replaced:
+            self.meanwhile(partial(os.close, descriptor))
         for path in self._waiting:
             with suppress(OSError):
                 native.unlink(path)
@@ -265,7 +292,7 @@ class Stage:
 
     def add(
         self,
-        data: bytes | list[bytes],
+        data: bytes | Iterable[bytes],
         mode: int = 0o666,
         *,
         keep: int | None = None,
@@ -277,10 +304,41 @@ class Stage:
         A `hint` is a file whose loss costs little, so it is not flushed. `at` is a path in a
         folder from `add_folder`.
         """
-        path = at or f"{self._folder}/{secrets.token_hex(8)}"
-        if at is None:
-            self._waiting.add(path)
+        path = at or self._new_name()
         self._unflushed += [] if hint else [path]
+        self._write(path, data, mode, keep, hint)
+        return path
+
+    def add_meanwhile(self, data: Iterable[bytes]) -> Callable[[], str]:
+        """Write and flush a large file in another thread. The returned function waits for it."""
+        path = self._new_name()
+
+        def work() -> str:
+            self._write(path, data, 0o666, None, False)
+            flush(path)
+            return path
+
+        self._under_way.append(staged := self.meanwhile(work))
+        return staged
+
+    def meanwhile(self, work: Callable[[], T]) -> Callable[[], T]:
+        """Begin `work` beside the caller's. The returned function gives its result."""
+        return self._flushers.start(work) if self._flushers else _done(work)
+
+    def free_later(self, target: StrPath) -> None:
+        """For a file that is about to be replaced: freeing a large one takes milliseconds."""
+        if os.name == "posix":  # Elsewhere a file that is open cannot be replaced.
+            with suppress(OSError):
+                if os.stat(target).st_size > _LARGE_BYTES:
+                    self._replaced.append(os.open(target, os.O_RDONLY))
+
+    def _new_name(self) -> str:
+        self._waiting.add(path := f"{self._folder}/{secrets.token_hex(8)}")
+        return path
+
+    def _write(
+        self, path: str, data: bytes | Iterable[bytes], mode: int, keep: int | None, hint: bool
+    ) -> None:
         if keep is None and self._shared is not None:
             keep = _widened(mode, self._shared)
         flags = os.O_WRONLY | os.O_CREAT | os.O_EXCL
@@ -288,14 +346,13 @@ class Stage:
         try:
             if keep is not None:
                 native.fchmod(descriptor, keep)
-            for part in data if isinstance(data, list) else [data]:
+            for part in [data] if isinstance(data, bytes) else data:
                 _write_all(descriptor, part)
             if sys.platform == "linux" and not hint and len(self._unflushed) < _VERY_MANY:
                 # This starts the write-out, so that later flushes share one journal commit.
                 os.posix_fadvise(descriptor, 0, 0, os.POSIX_FADV_DONTNEED)
         finally:
             os.close(descriptor)
-        return path
 
     def add_folder(self, name: str) -> Path:
         """An empty one. The caller's lock must keep others from that name."""
