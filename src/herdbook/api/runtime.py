@@ -48,7 +48,9 @@ _MOST_ONLINE = 4
 # Of a call's time. One that came to its turn with less would blame the remote.
 _MOST_IN_LINE = 0.85
 _GATHER_S = 0.2
-_LULL_S = 0.02
+# Longer than a busy client takes from a reply to its next call.
+_LULL_S = 0.005
+_READ_S = 0.02
 _EXIT_S = 3.0
 _SPARES_S = 5.0
 _PACK_S = 300.0
@@ -185,6 +187,8 @@ class Runtime:
             while self._untended.is_set():
                 self._untended = anyio.Event()
                 await anyio.sleep(_LULL_S)
+            if self._readers.borrowed_tokens:  # Its reply should not share the processor.
+                await anyio.sleep(_READ_S)
             if not self._writers.borrowed_tokens and await stoppable(self._tend):
                 self.tend_soon()
 

@@ -22,7 +22,10 @@ _MOST_STORED, _ADLER_BASE = 0xFFFF, 65521
 
 
 def write(
-    stage: Stage, folder: Path, objects: Mapping[str, tuple[str, Sequence[bytes]]], bases: Mapping[str, str]
+    stage: Stage,
+    folder: Path,
+    objects: Mapping[str, tuple[str, Sequence[bytes]]],
+    bases: Mapping[str, str],
 ) -> Path:
     """No gc drops the objects until the returned file is removed, as after a push.
 

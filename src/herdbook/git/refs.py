@@ -94,7 +94,8 @@ class Refs:
             raise held_by_git(lock) from None
         if self.read(name) != old:
             raise GitBusyError("Plain git keeps moving the vault's branch. Try again.")
-        stage.place(lock, f"{self._git_dir}/{name}")
+        stage.free_later(ref := f"{self._git_dir}/{name}")
+        stage.place(lock, ref)
 
     def release(self, name: str, new: str) -> None:
         """Remove a branch's lock if an interrupted swap to `new` left it."""

@@ -31,7 +31,9 @@ class Piece:
 def _cut(rows: list[bytes]) -> list[Piece]:
     """Into even pieces. One may grow to twice the size before it is cut again."""
     count = len(rows) // _PIECE or bool(rows)
-    return [Piece(rows[len(rows) * n // count : len(rows) * (n + 1) // count]) for n in range(count)]
+    return [
+        Piece(rows[len(rows) * n // count : len(rows) * (n + 1) // count]) for n in range(count)
+    ]
 
 
 class Rows:

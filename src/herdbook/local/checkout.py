@@ -1,5 +1,6 @@
 """The code checkout that a caller works in, found without running git."""
 
+import os
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -27,12 +28,16 @@ class Checkout:
 
     def vault(self) -> Path | None:
         """The nearest project vault. Other tools use the folder's name, so it needs our config."""
-        for folder in (self.start, *self.start.parents):
-            if not is_link(folder / FOLDER) and (folder / FOLDER / layout.CONFIG).is_file():
-                return folder / FOLDER
-            if folder == self.root:
-                break
-        return None
+        # As text, since every call asks several times.
+        folder, root = str(self.start), str(self.root)
+        while True:
+            if os.access(os.path.join(folder, FOLDER), os.F_OK):
+                vault = Path(folder, FOLDER)
+                if not is_link(vault) and (vault / layout.CONFIG).is_file():
+                    return vault
+            if folder in (root, above := os.path.dirname(folder)):
+                return None
+            folder = above
 
 
 def find(start: Path) -> Checkout | None:

@@ -293,6 +293,7 @@ class Publisher:
         stage.free_later(self.index.path)
         stage.place(work.stage_index(), self.index.path)
         stage.flush_names()
+        stage.free_later(self._intent)
         self._release()
 
     def _release(self) -> None:

@@ -30,7 +30,6 @@ if sys.platform == "win32":
 _MANY = 200
 # From so many on, one flush of the whole disk is quicker, though it takes in others' files.
 _VERY_MANY = 1000
-_LARGE_BYTES = 1 << 20
 _FLUSHERS = 16
 # Waking a thread costs about as much as a flush whose journal commit is shared.
 _FLUSHES_EACH = 3
@@ -71,6 +70,11 @@ def _flush_each(paths: Iterable[StrPath], folders: Container[StrPath]) -> None:
         except FileNotFoundError:
             if path not in folders:  # A folder that was removed has no names to keep.
                 raise
+
+
+def _close_each(descriptors: Iterable[int]) -> None:
+    for descriptor in descriptors:
+        os.close(descriptor)
 
 
 def _done(work: Callable[[], T]) -> Callable[[], T]:
@@ -277,14 +281,14 @@ class Stage:
         for wait in self._under_way:
             with suppress(OSError):
                 wait()
-        for descriptor in self._replaced:
-            self.meanwhile(partial(os.close, descriptor))
         for path in self._waiting:
             with suppress(OSError):
                 native.unlink(path)
         for folder in self._waiting_folders:
             with suppress(OSError):
                 remove(folder)
+        if self._replaced:
+            self.meanwhile(partial(_close_each, self._replaced))
 
     @property
     def device(self) -> int:
@@ -326,11 +330,10 @@ class Stage:
         return self._flushers.start(work) if self._flushers else _done(work)
 
     def free_later(self, target: StrPath) -> None:
-        """For a file that is about to be replaced: freeing a large one takes milliseconds."""
-        if os.name == "posix":  # Elsewhere a file that is open cannot be replaced.
+        """For a file that is about to go. Freeing its blocks may wait for the disk."""
+        if sys.platform != "win32":  # There, a file that is open cannot be replaced.
             with suppress(OSError):
-                if os.stat(target).st_size > _LARGE_BYTES:
-                    self._replaced.append(os.open(target, os.O_RDONLY))
+                self._replaced.append(os.open(target, os.O_RDONLY))
 
     def _new_name(self) -> str:
         self._waiting.add(path := f"{self._folder}/{secrets.token_hex(8)}")

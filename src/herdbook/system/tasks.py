@@ -17,6 +17,8 @@ from herdbook.system import deadline
 
 T = TypeVar("T")
 
+_POLL_S = 0.005
+
 
 def stop_signals(*, hangup: bool = True) -> AbstractContextManager[AsyncIterator[int]]:
     """In the block, the signals that ask a program to end are given to it, and end nothing."""
@@ -49,23 +51,28 @@ async def to_the_end(
 ) -> T:
     """Run `work` in a thread and wait for it, even if cancelled. Leaving sets `stop` first."""
     outcome: Future[T] = Future()
-    done = anyio.Event()
 
-    # A task of its own, because asyncio's `Task.cancel` breaks through anyio's shields.
-    async def run() -> None:
-        try:
-            outcome.set_result(await anyio.to_thread.run_sync(work, limiter=limiter))
-        except Exception as error:
-            outcome.set_exception(error)
-        done.set()
+    def run() -> None:
+        if outcome.set_running_or_notify_cancel():
+            try:
+                outcome.set_result(work())
+            except BaseException as error:
+                outcome.set_exception(error)
 
-    async with anyio.create_task_group() as group:
-        group.start_soon(run)
-        try:
-            await done.wait()
-        finally:
-            if stop:
-                stop.set()
+    async def wait() -> None:
+        with anyio.CancelScope(shield=True):
+            while not outcome.done():  # noqa: ASYNC110 (it is set in another thread)
+                await anyio.sleep(_POLL_S)
+
+    try:
+        await anyio.to_thread.run_sync(run, abandon_on_cancel=True, limiter=limiter)
+    finally:
+        if stop:
+            stop.set()
+        if not (outcome.cancel() or outcome.done()):
+            # In a task of its own, because asyncio's `Task.cancel` breaks through anyio's shields.
+            async with anyio.create_task_group() as group:
+                group.start_soon(wait)
     return outcome.result()
 
 
