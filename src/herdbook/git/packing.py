@@ -24,6 +24,8 @@ _MOST_LOOSE = 1500
 # In a large vault a few commits outweigh all the packed history, so bytes count too.
 _HARMLESS_BYTES = 8_000_000
 _MOST_PACK_FILES = 100
+# The versions of a very wide tree sort next to each other, so trying more of them gains nothing.
+_WINDOW = "12m"
 _LITTER_AGE_S = 3600
 # There while a fetch runs. It lists the unfinished packs that are someone else's.
 _FETCHING = "herdbook/fetching"
@@ -54,7 +56,7 @@ def pack(repository: Repository, timeout: float, stop: threading.Event) -> None:
         done = git(
             f"--git-dir={repository.git_dir}",
             *("-c", "core.fsync=all", "-c", "core.fsyncMethod=fsync"),
-            *("-c", "pack.threads=1", "-c", "pack.windowMemory=64m"),
+            *("-c", "pack.threads=1", "-c", f"pack.windowMemory={_WINDOW}"),
             *("repack", "-d", "-n", "--geometric=2", "--no-write-bitmap-index", "--quiet"),
             cwd=repository.git_dir,
             timeout=timeout,
