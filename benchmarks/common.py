@@ -159,9 +159,10 @@ class Usage:
     megabytes: float
 
 
-def usage(command):
+def usage(command, input=None):
     """Run a command. Its memory is the peak of its largest process, in millions of bytes."""
-    printed = subprocess.check_output([sys.executable, "-S", "-c", _USAGE, *command], text=True)
+    measured = [sys.executable, "-S", "-c", _USAGE, *command]
+    printed = subprocess.check_output(measured, input=input, text=True)
     output, _, figures = printed.rpartition("\n")
     return Usage(output, *map(float, figures.split()))
 

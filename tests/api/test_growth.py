@@ -4,14 +4,17 @@ import json
 import subprocess
 
 import pytest
+from click.testing import CliRunner
 
 from herdbook import open_vault
 from herdbook.api import internal
 from herdbook.api import purge as purging
+from herdbook.cli.app import app
 from herdbook.cli.output import json_in_parts
 from herdbook.cli.runner import Waiting
 from herdbook.git import commits
 from herdbook.operations import history, tidy
+from herdbook.sessions import parser
 from herdbook.store.worktree import WorkTree
 from herdbook.system import progress
 from support import git, note
@@ -24,16 +27,18 @@ def text_of(id, body):
 
 
 def build(root, changes):
-    """A commit for each author and mapping of ids to bodies. The hashes are the same each time."""
+    """A commit for each author and mapping of ids or paths to text. The hashes never vary."""
     git(root.parent, "init", "--initial-branch=main", root)
     stream = []
     for n, (author, bodies) in enumerate(changes):
-        message = "update: Notes\n\n" + "".join(f"Memory-Id: {id}\n" for id in bodies)
+        message = "update: Notes\n\n" + "".join(
+            f"Memory-Id: {id}\n" for id in bodies if "/" not in id
+        )
         stream.append(f"commit refs/heads/main\ncommitter {author} <> {1_700_000_000 + n} +0000\n")
         stream.append(f"data {len(message)}\n{message}")
         for id, body in bodies.items():
-            text = text_of(id, body)
-            stream.append(f"M 100644 inline memories/user/{id}.md\ndata {len(text)}\n{text}\n")
+            path, text = (id, body) if "/" in id else (f"memories/user/{id}.md", text_of(id, body))
+            stream.append(f"M 100644 inline {path}\ndata {len(text)}\n{text}\n")
     command = ["git", "-C", root, "fast-import", "--quiet"]
     subprocess.run(command, input="".join(stream), text=True, check=True)
     git(root, "reset", "--hard")
@@ -138,6 +143,32 @@ async def test_the_history_before_a_merge_is_read_once_too(long, counted):
     read = counted(commits, "read")
     assert (await long.history("rare")).changes == rare
     assert len(read) < 10
+
+
+async def test_settling_an_old_conflict_skips_the_commits_since(tmp_path, counted):
+    record = f"conflicts/old/{'a' * 40}"
+    aside = {f"{record}.md": text_of("old", "Port 82."), f"{record}.json": '{"fields":["body"]}'}
+    changes = [("bo", {"old": "Port 80."}), ("bo", {"old": "Port 81.", **aside})]
+    changes += [("ada", {"new": f"Text {n}."}) for n in range(COMMITS)]
+    async with build(tmp_path / "old", changes) as vault:
+        await vault.history("old")
+        looked = counted(commits, "tree_of")
+        assert (await vault.resolve("old", keep="other")).memory.body == "Port 82."
+        assert len(looked) < 100
+
+
+def test_showing_a_session_parses_few_others(home, counted):
+    (folder := home / ".claude-sessions/sessions").mkdir(parents=True)
+    for n in range(1, 29):
+        (folder / f"2020-02-{n:02}-work.md").write_text(
+            f"---\nsession_id: id-{n:02}-x\n---\nDay {n}"
+        )
+    parsed = counted(parser, "_sections")
+    for name, day, tier in (("id-07", 7, "cold"), ("2020-02-25-work", 25, "hot")):
+        parsed.clear()
+        shown = json.loads(CliRunner().invoke(app, ["sessions", "show", name, "--json"]).stdout)
+        assert shown["text"].endswith(f"Day {day}")
+        assert (shown["session"]["tier"], len(parsed)) == (tier, 5)
 
 
 async def test_a_read_looks_only_at_its_own_conflicts(vault, monkeypatch):

@@ -15,7 +15,14 @@ from herdbook.cli.output import ID, Column, Table
 from herdbook.model.errors import InvalidError, NotFoundError
 from herdbook.model.text import counted, one_line
 from herdbook.sessions import markers, parser, tiers
-from herdbook.sessions.folder import clean_id, label, locate, session_file, short_forms
+from herdbook.sessions.folder import (
+    clean_id,
+    label,
+    locate,
+    may_be_meant,
+    session_file,
+    short_forms,
+)
 
 _SHORTEST_ID = 4
 _COLUMNS = (
@@ -39,24 +46,28 @@ def _folder() -> str:
 
 
 def _load() -> tuple[list[_Listed], list[str]]:
+    sessions, problems = parser.load_all(_folder())
+    return _listed(sessions, sessions), problems
+
+
+def _listed(sessions: list[parser.Session], newest: list[parser.Session]) -> list[_Listed]:
     folder, today = _folder(), datetime.date.today()
-    sessions, problems = parser.load_all(folder)
+    ranks = {session.stem: rank for rank, session in enumerate(newest)}
     branches = {
         path: marker["branch"]
         for marker in markers.live(folder)
         if (path := session_file(folder, marker["session_id"]))
     }
     branches = {os.path.basename(path).removesuffix(".md"): on for path, on in branches.items()}
-    listed = [
+    return [
         _Listed(
             **msgspec.structs.asdict(session),
-            tier=tiers.tier(session, rank, today),
+            tier=tiers.tier(session, ranks.get(session.stem, tiers.HOT), today),
             live=session.stem in branches,
             branch=branches.get(session.stem, ""),
         )
-        for rank, session in enumerate(sessions)
+        for session in sessions
     ]
-    return listed, problems
 
 
 def _row(session: _Listed) -> list[str]:
@@ -98,10 +109,13 @@ def _pick(listed: list[_Listed], name: str) -> _Listed:
 
 
 def show(ctx: click.Context, name: str, tier: tiers.Tier | None) -> None:
-    listed, problems = _load()
+    folder, stem = _folder(), os.path.basename(name).removesuffix(".md")
+    stems = parser.stems(folder)[::-1]
+    meant = [stem] if stem in stems else may_be_meant(folder, stems, name)
+    sessions, problems = parser.load_each(folder, meant)
     output.warn(problems)
-    session = _pick(listed, name)
-    text = tiers.render(session, tier, sys.maxsize) if tier else _text(_folder(), session)
+    session = _pick(_listed(sessions, parser.recent(folder, tiers.HOT)), name)
+    text = tiers.render(session, tier, sys.maxsize) if tier else _text(folder, session)
     Invocation.of(ctx).show({"session": session, "text": text}, [text])
 
 

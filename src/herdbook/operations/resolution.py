@@ -93,11 +93,11 @@ class Resolve(Step[ResolveResult]):
             other = store.tree.read(conflict.path) or b""
             beside = records.note_path(conflict.path)
             note = records.read_note(store.tree.read(beside) if beside else None)
-            self._disputes[conflict.path] = (
-                conflicts.dispute_at(store.converter(), store.head(), conflict.path, other, note)
-                if isinstance(store, StandaloneStore)
-                else None
-            )
+            found = None
+            if isinstance(store, StandaloneStore):
+                tip = conflicts.skip_back(store.repository, store.head(), self._id, conflict.path)
+                found = conflicts.dispute_at(store.converter(), tip, conflict.path, other, note)
+            self._disputes[conflict.path] = found
         return self._disputes[conflict.path]
 
     def apply(self, indexed: IndexedStore[Store], draft: Draft) -> ResolveResult:

@@ -12,6 +12,7 @@ from herdbook.model.memory import MAX_KEY, Summary
 from herdbook.model.results import Problem
 from herdbook.model.text import folded, name_key, tag_key
 from herdbook.search.conditions import on_contents
+from herdbook.system import progress
 
 SORTS = {
     "updated": "m.updated DESC, m.id",
@@ -91,7 +92,8 @@ def rows(db: sqlite3.Connection, filter: Filter) -> Iterator[Row]:
 def everything(db: sqlite3.Connection, body_size: int) -> list[Row]:
     """In one pass, without marks, and with only the start of each body."""
     found = db.execute("SELECT summary, substr(body, 1, ?) FROM contents", (body_size,))
-    return [Row(_summaries.decode(packed), body) for packed, body in found]
+    each = progress.over("Reading", found, every=2000)
+    return [Row(_summaries.decode(packed), body) for packed, body in each]
 
 
 def marks(summary: Summary, superseded: bool) -> list[str]:
@@ -125,7 +127,7 @@ def page(
         f"SELECT n FROM memories m WHERE {where} ORDER BY {SORTS[sort]} LIMIT ? OFFSET ?",
         (*values, limit, offset),
     )
-    return [row(db, n).summary for (n,) in found.fetchall()]
+    return [row(db, n).summary for (n,) in progress.over("Reading", found.fetchall(), every=2000)]
 
 
 def summaries(db: sqlite3.Connection, filter: Filter) -> list[Summary]:

@@ -154,6 +154,15 @@ def session_file(folder: str, sid: str) -> str | None:
     return sessions + found if found else None
 
 
+def may_be_meant(folder: str, stems: list[str], name: str) -> list[str]:
+    """Those of these files whose id may be `name`, a short form of it, or begin with it."""
+    sid = clean_id(name)
+    meant = (None, sid, *short_forms(folder, sid))
+    ids = ((stem, _id_of(os.path.join(folder, "sessions", f"{stem}.md"))) for stem in stems)
+    # An id that is not plain has another form here than in its file.
+    return [stem for stem, id in ids if id in meant or (id and (id.startswith(name) or "+" in id))]
+
+
 def _is_taken(folder: str, name: str, form: str, sid: str) -> bool:
     """Whether only other sessions have found this file by its short form."""
     pointers = os.path.join(folder, POINTERS, "")

@@ -234,7 +234,7 @@ def stems(folder: str | Path) -> list[str]:
     return sorted(name[:-3] for name in names if name.endswith(".md") and name[0] != ".")
 
 
-def _load_each(
+def load_each(
     folder: str | Path, names: list[str], *, brief: bool = False
 ) -> tuple[list[Session], list[str]]:
     sessions, problems = [], []
@@ -253,7 +253,7 @@ def _newest_first(sessions: list[Session]) -> list[Session]:
 
 def load_all(folder: str | Path, *, brief: bool = False) -> tuple[list[Session], list[str]]:
     """Every session, newest first, and a sentence for each file that cannot be read."""
-    sessions, problems = _load_each(folder, stems(folder), brief=brief)
+    sessions, problems = load_each(folder, stems(folder), brief=brief)
     return _newest_first(sessions), problems
 
 
@@ -264,8 +264,8 @@ def recent(folder: str | Path, count: int) -> list[Session]:
     for _, day in groupby((name for name in names if name[0]), key=lambda name: name[0]):
         if len(dated) >= count:
             break
-        dated += _load_each(folder, [stem for _, stem in day])[0]
-    undated = _load_each(folder, [stem for date, stem in names if not date])[0]
+        dated += load_each(folder, [stem for _, stem in day])[0]
+    undated = load_each(folder, [stem for date, stem in names if not date])[0]
     return _newest_first(dated + undated)[: max(count, 0)]
 
 

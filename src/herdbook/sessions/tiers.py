@@ -9,7 +9,7 @@ from herdbook.sessions.parser import Session
 
 Tier: TypeAlias = Literal["hot", "warm", "cold"]
 
-_HOT = 4  # the current session and the last three
+HOT = 4  # the current session and the last three
 _WARM_DAYS = 30
 _LONGEST_LINE = 400
 _SHORT_LINE = 80
@@ -18,7 +18,7 @@ _OPEN = "Open items"
 
 def tier(session: Session, rank: int, today: datetime.date) -> Tier:
     """`rank` is the session's place among all, from 0 for the newest."""
-    if rank < _HOT:
+    if rank < HOT:
         return "hot"
     oldest = today - datetime.timedelta(days=_WARM_DAYS)
     return "warm" if session.date >= oldest.isoformat() else "cold"

@@ -6,16 +6,32 @@ from itertools import chain
 
 from herdbook.git import commits, trees
 from herdbook.git.filters import Converter
+from herdbook.git.repository import Repository
 from herdbook.model import fields, layout, records
 from herdbook.model.errors import InvalidError
 from herdbook.model.fields import Version
 from herdbook.model.merge import merge
 from herdbook.model.results import Conflict
 from herdbook.model.settlement import Dispute
-from herdbook.store import log
+from herdbook.store import log, skim
 from herdbook.store.base import Store
 
 _MOST_LOOKED_UP = 100
+
+
+def skip_back(repository: Repository, tip: str | None, id: str, path: str) -> str | None:
+    """An earlier commit from which `dispute_at` finds the same, without the way from `tip`."""
+    objects = repository.objects
+    for line in skim.lines(repository, tip):
+        if id in line.ids or not line.ids:
+            commit = commits.read(objects, line.oid)
+            if trees.lookup(objects, commit.tree, path) is None:
+                break
+            tip = line.oid
+            parent = commits.tree_of(objects, next(iter(commit.parents), None))
+            if len(commit.parents) > 1 or trees.lookup(objects, parent, path) is None:
+                break
+    return tip
 
 
 def dispute_at(
