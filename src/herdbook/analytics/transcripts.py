@@ -116,7 +116,7 @@ def find() -> dict[str, list[str]]:
     """Each session's files, by its full id. One that moved between folders has several."""
     home = Path(os.environ.get("CLAUDE_CONFIG_DIR") or "~/.claude").expanduser()
     found = defaultdict(list)
-    for path in sorted(home.glob("projects/*/*.jsonl")):
+    for path in sorted(home.glob("projects/*/[!.]*.jsonl")):
         if not path.name.startswith(_AGENT):
             found[path.stem].append(str(path))
     return dict(found)
@@ -152,7 +152,7 @@ class Reader:
                     owned[_owner(path)].append(path)
                 except OSError as error:
                     self.warnings.append(f"{path} cannot be read: {error.strerror}.")
-        below = sorted(main.with_suffix("").glob("subagents/**/*.jsonl"))
+        below = sorted(main.with_suffix("").glob("subagents/**/[!.]*.jsonl"))
         return [*below, *self._beside[main.parent][main.stem]]
 
     def _lines(self, path: Path) -> Iterator[bytes]:

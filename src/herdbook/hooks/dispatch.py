@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import os
 import sys
 
 from herdbook.hooks import clients, core
@@ -21,7 +22,10 @@ def run(words: Sequence[str] = ()) -> None:
         with Guard():
             if sys.stdin.isatty():
                 raise ValueError("expected an event as JSON on standard input")
-            text = sys.stdin.buffer.read().decode("utf-8-sig", "replace")
+            # PowerShell puts a byte order mark before what it pipes, and at times two.
+            text = sys.stdin.buffer.read().decode("utf-8", "replace").lstrip("\ufeff\xef\xbb\xbf")
+            if list(words[-2:-1]) == ["--vault"]:  # No one way sets a variable in Windows' shells.
+                words, os.environ["HERDBOOK_VAULT"] = words[:-2], words[-1]
             write(1, answer(json.loads(text), words))
     except (KeyboardInterrupt, SystemExit):
         return

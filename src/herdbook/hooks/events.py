@@ -57,6 +57,8 @@ class Call:
         self.reads: list[Read] = []
         self.edits: list[Edit] = []
         self.command = ""
+        # The same in the words of sh, if it is for another shell.
+        self.line = ""
         # "maybe" is for a command whose client gives no exit code.
         self.failed: Literal["", "maybe", "yes"] = ""
         # What a command printed, or a tool's error.

@@ -10,7 +10,7 @@ from herdbook.hooks import read_only
 from herdbook.hooks.events import Call
 from herdbook.sessions import markers
 from herdbook.sessions.folder import file_name, opt_out_markers, session_file
-from herdbook.system import spelling
+from herdbook.system import dialect, spelling
 
 
 def lets_through(call: Call, folder: str, sid: str) -> bool:
@@ -19,8 +19,9 @@ def lets_through(call: Call, folder: str, sid: str) -> bool:
         tool = call.tool
         return not tool or read_only.is_own_tool(tool) or read_only.is_reading_tool(tool)
     if call.kind == "shell":
-        opts_out = [f"touch {marker}" for marker in opt_out_markers(folder, sid)]
-        return call.command.strip() in opts_out or read_only.is_reading_line(call.command)
+        line = call.line or call.command
+        opts_out = [f"touch {dialect.slashed(marker)}" for marker in opt_out_markers(folder, sid)]
+        return line.strip() in opts_out or read_only.is_reading_line(line)
     if call.kind == "edit":
         paths = [spelling.real(edit.path) for edit in call.edits]
         return bool(paths) and all(_opens_gate(path, folder, sid) for path in paths)

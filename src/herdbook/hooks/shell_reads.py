@@ -5,6 +5,7 @@ import re
 
 from herdbook.hooks import shell
 from herdbook.hooks.events import Read
+from herdbook.system.dialect import local_path
 
 Lines = tuple[int | None, int | None]
 
@@ -79,7 +80,8 @@ def split(words: list[str], valued: list[str]) -> tuple[list[tuple[str, str]], l
 
 
 def _path(cwd: str, name: str) -> str:
-    return os.path.normpath(os.path.join(cwd, os.path.expanduser(name.replace("\0", ""))))
+    given = local_path(name.replace("\0", ""))
+    return os.path.normpath(os.path.join(cwd, os.path.expanduser(given)))
 
 
 def _spans(program: str, options: list[tuple[str, str]], script: str) -> list[Lines]:

@@ -99,7 +99,7 @@ def _project(request: Request, folder: Path) -> tuple[str | None, Scopes]:
         return own, (None, *request.scopes(own)) if _is_shared(folder) else request.scopes(own)
     if request.pinned or not _SLUG.match(slug):
         return own, (slug,)
-    places = _worked_in(folder.parent) or set(_folders_of(slug, Path("/")))
+    places = _worked_in(folder.parent) or set(_folders_from_top(slug))
     profiles = {
         request.caller.derive(None, place).profile_to_write(None) if os.path.isdir(place) else slug
         for place in places
@@ -147,9 +147,16 @@ def _worked_in(project: Path) -> set[Path]:
     return found
 
 
+def _folders_from_top(slug: str) -> Iterator[Path]:
+    if slug.startswith("-"):
+        yield from _folders_of(slug, Path("/"))
+    elif (drive := Path(f"{slug[0]}:/")).is_absolute():
+        yield from _folders_of(slug[2:], drive)
+
+
 def _folders_of(slug: str, parent: Path) -> Iterator[Path]:
     """A slug has `-` for all but letters and digits, so several paths may fit it."""
-    if not slug or (slug == "-" and parent == Path("/")):
+    if not slug or (slug == "-" and parent == parent.parent):
         yield parent
         return
     with suppress(OSError):

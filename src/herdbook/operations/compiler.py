@@ -100,7 +100,7 @@ def _rule_files(caller: Caller, store: Store) -> list[tuple[str, Path]]:
     """What is in the folders of rules. A link leads to a file that is not one."""
     found = []
     for folder, ending in rules.PLACES.values():
-        for path in sorted((store.root.parent / folder).glob(f"*{ending}")):
+        for path in sorted((store.root.parent / folder).glob(f"[!.]*{ending}")):
             with suppress(InvalidError):
                 if _resolve(caller, store, name := f"{folder}/{path.name}") == path:
                     found.append((name, path))

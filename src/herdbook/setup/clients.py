@@ -8,6 +8,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from herdbook.setup import lines
+from herdbook.system import dialect
 from herdbook.system.files import applications_folder
 
 NAME = "herdbook"
@@ -33,18 +35,33 @@ class Launch:
     @classmethod
     def current(cls, vault: str | None) -> "Launch":
         # Links are not resolved: pipx's and Homebrew's outlive an upgrade, their targets may not.
-        for path in (os.path.abspath(sys.argv[0]), str(Path(sys.executable).with_name(NAME))):
-            if os.path.basename(path) == NAME and shutil.which(path):
+        for program in (Path(os.path.abspath(sys.argv[0])), Path(sys.executable).with_name(NAME)):
+            # On Windows, the script takes the `.exe` off its own name.
+            path = str(program.parent / dialect.program_file(NAME))
+            if dialect.is_program(program.name, NAME) and shutil.which(path):
                 return cls([path], vault)
         return cls([sys.executable, "-P", "-m", NAME], vault)
 
     def server(self) -> list[str]:
         return [*self.program, "mcp", *(["--vault", self.vault] if self.vault else [])]
 
-    def hook(self) -> str:
+    def hook(self, *words: str) -> str:
+        """Without `words`, Claude Code's, which other clients run too."""
         # A shell line: clients that read Claude's hooks but not `args` would run a bare `herdbook`.
-        prefix = f"HERDBOOK_VAULT={shlex.quote(self.vault)} " if self.vault else ""
-        return prefix + shlex.join([*self.program, "hook"])
+        if not dialect.IS_WINDOWS:
+            prefix = f"HERDBOOK_VAULT={shlex.quote(self.vault)} " if self.vault else ""
+            line = prefix + shlex.join([*self.program, "hook", *words])
+            return line + lines.HARMLESS if words else line
+        vault = ["--vault", self.vault] if self.vault else []
+        program, *rest = map(dialect.slashed, [*self.program, "hook", *words, *vault])
+        if words:
+            return lines.for_powershell([program, *rest])
+        # Claude Code takes Git Bash if it finds one, and the others PowerShell, where a line cannot
+        # start with a quote.
+        on_path = dialect.slashed(shutil.which(dialect.program_file(NAME)) or "")
+        if not lines.is_plain(program) and on_path.lower() == program.lower():
+            program = NAME
+        return " ".join(w if lines.is_plain(w) else shlex.quote(w) for w in (program, *rest))
 
 
 @dataclass(frozen=True, slots=True)
@@ -106,6 +123,11 @@ def known() -> dict[str, Client]:
     gemini = Path(os.environ.get("GEMINI_CLI_HOME") or home) / ".gemini"
     code = applications_folder() / "Code/User"
     copilot = Path(os.environ.get("COPILOT_HOME") or home / ".copilot")
+
+    def agent(value: str) -> dict[str, Any]:
+        # Windows has its ssh agent on a pipe, which ssh tries only if the variable is not set.
+        return {} if dialect.IS_WINDOWS else {"env": {"SSH_AUTH_SOCK": value}}
+
     clients = [
         Client(
             "claude",
@@ -140,7 +162,7 @@ def known() -> dict[str, Client]:
             home / ".cursor/mcp.json",
             ".cursor/mcp.json",
             home / ".cursor/hooks.json",
-            defaults={"env": {"SSH_AUTH_SOCK": "${env:SSH_AUTH_SOCK}"}},
+            defaults=agent("${env:SSH_AUTH_SOCK}"),
             args=("--project", "${workspaceFolder}"),
         ),
         Client(
@@ -160,7 +182,7 @@ def known() -> dict[str, Client]:
             gemini / "settings.json",
             ".gemini/settings.json",
             gemini / "settings.json",
-            defaults={"env": {"SSH_AUTH_SOCK": "$SSH_AUTH_SOCK"}},
+            defaults=agent("$SSH_AUTH_SOCK"),
             advice="Gemini CLI starts servers only in folders that you have trusted, and keeps "
             "tokens in your environment from them.",
         ),

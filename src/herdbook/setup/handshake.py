@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from herdbook.setup.clients import Launch
-from herdbook.system import process
+from herdbook.system import dialect, process
 
 _TIMEOUT_S = 30
 _HELLO = {
@@ -28,7 +28,7 @@ def problem(launch: Launch) -> str | None:
     argv = [*launch.server(), "--no-sync"]
     lines = "".join(json.dumps({"jsonrpc": "2.0", **message}) + "\n" for message in _MESSAGES)
     # As little as the strictest client passes on.
-    env = {name: os.environ[name] for name in ("HOME", "PATH") if name in os.environ}
+    env = {name: os.environ[name] for name in dialect.basic_variables() if name in os.environ}
     try:
         done = process.run(argv, cwd=Path.home(), env=env, timeout=_TIMEOUT_S, input=lines.encode())
     except OSError as error:

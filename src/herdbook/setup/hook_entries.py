@@ -1,17 +1,16 @@
 """Each client's hooks: where they are kept, and how herdbook's go in and come out."""
 
-import os
 import re
-import shlex
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from herdbook.model.errors import InvalidError
-from herdbook.setup import claude, documents
+from herdbook.setup import claude, documents, lines
 from herdbook.setup.clients import NAME, Client, Launch, known
 from herdbook.setup.documents import Document
+from herdbook.system import dialect
 
 Keys = tuple[str | int, ...]
 
@@ -25,7 +24,11 @@ class Form:
     project_file: str
     extras: dict[str, Any]
     flat: bool = False
-    key: str = "command"
+    by_shell: bool = False
+
+    @property
+    def key(self) -> str:
+        return _shell_key() if self.by_shell else "command"
 
 
 _COPILOT = Form(
@@ -37,7 +40,7 @@ _COPILOT = Form(
     f".github/hooks/{NAME}.json",
     {"timeoutSec": 10},
     flat=True,
-    key="bash",
+    by_shell=True,
 )
 FORMS = {
     "claude": Form("", claude.EVENTS, claude.PROJECT_FILE, {"timeout": 10}),
@@ -66,8 +69,6 @@ FORMS = {
     "copilot": _COPILOT,
     "vscode": _COPILOT,
 }
-# Some clients deny a call whose hook fails, as it would once herdbook is gone.
-_HARMLESS = " || true"
 _CODEX_END_SECONDS = 3  # The most that it allows.
 
 
@@ -115,8 +116,9 @@ def put(settings: Document, form: Form, launch: Launch, project: Path | None) ->
         command, old = _command(form, launch, str(keys[1]), project), at(settings, keys)
         if "args" in old:
             settings.delete((*keys, "args"))
-        if "args" in old or words != shlex.split(command):
-            settings.put((*keys, "bash" if "bash" in old else "command"), command)
+        key = _shell_key() if "bash" in old or _shell_key() in old else "command"
+        if "args" in old or key not in old or words != lines.words_of(command):
+            settings.put((*keys, key), command)
     present = {keys[1] for keys in found}
     for event in (event for event in reversed(form.events) if event not in present):
         hook = {"type": "command", form.key: _command(form, launch, event, project), **form.extras}
@@ -147,16 +149,23 @@ def _command(form: Form, launch: Launch, event: str, project: Path | None) -> st
         words.append(event)  # Its payloads name none.
     if project:
         words += ["--scope", "project"]  # So that the hook can tell it from the user's entry.
-    return f"{launch.hook()} {' '.join(words)}{_HARMLESS}"
+    return launch.hook(*words)
+
+
+def _shell_key() -> str:
+    """Copilot's entries have a line for each shell."""
+    return "powershell" if dialect.IS_WINDOWS else "bash"
 
 
 def _words(hook: Any) -> list[str] | None:
     try:
-        command = str(hook["bash" if "bash" in hook else "command"])
-        words = [command, *hook["args"]] if "args" in hook else shlex.split(command)
+        command = str(hook[next((key for key in (_shell_key(), "bash") if key in hook), "command")])
+        words = [command, *hook["args"]] if "args" in hook else lines.words_of(command)
         program, *args = words[1:] if words[0].startswith("HERDBOOK_VAULT=") else words
-        line = " ".join(args).removesuffix(_HARMLESS)
+        if dialect.IS_WINDOWS and args[-2:-1] == ["--vault"]:
+            del args[-2:]
+        line = " ".join(args).removesuffix(lines.HARMLESS)
     except (LookupError, TypeError, ValueError):
         return None
-    start = "" if os.path.basename(program) == NAME else f"-P -m {NAME} "
+    start = "" if dialect.is_program(str(program), NAME) else f"-P -m {NAME} "
     return words if re.fullmatch(rf"{start}hook( [\w-]+)*", line) else None

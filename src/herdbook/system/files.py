@@ -243,6 +243,8 @@ def applications_folder() -> Path:
     """Where desktop programs keep this user's settings."""
     if sys.platform == "darwin":
         return Path.home() / "Library/Application Support"
+    if sys.platform == "win32":
+        return Path(os.environ.get("APPDATA") or Path.home() / "AppData/Roaming")
     return Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config")
 
 

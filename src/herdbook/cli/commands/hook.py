@@ -13,7 +13,8 @@ def hook(words: tuple[str, ...]) -> None:
 
     The client runs this itself. It logs the session, gives it context and holds its changes until
     it has a session file. CLIENT is claude, codex, gemini, cursor, copilot or vscode; without it,
-    the event shows whose it is. It ignores options, and exits 0 whatever happens.
+    the event shows whose it is. It ignores options but for a final --vault, and exits 0 whatever
+    happens.
     """
     from herdbook.hooks.dispatch import run
 

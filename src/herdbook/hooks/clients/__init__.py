@@ -39,7 +39,7 @@ def choose(payload: dict[str, Any], words: Sequence[str]) -> tuple[str, str]:
 
 def _recognised(payload: dict[str, Any]) -> str:
     # Not by variables alone: one client may be started from another.
-    transcript = str(payload.get("transcript_path") or "")
+    transcript = str(payload.get("transcript_path") or "").replace("\\", "/")
     if "cursor_version" in payload or "conversation_id" in payload:
         return "cursor"
     if "turn_id" in payload or os.path.basename(transcript).startswith("rollout-"):

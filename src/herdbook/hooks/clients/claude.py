@@ -19,7 +19,7 @@ TOOLS: dict[Kind, str] = {
     "read": "Read NotebookRead",
     "search": "Grep Glob LS LSP",
     "edit": "Edit Write MultiEdit NotebookEdit",
-    "shell": "Bash",
+    "shell": "Bash PowerShell",
     "passive": """
         WebFetch WebSearch ToolSearch TodoWrite TodoRead TaskCreate TaskUpdate TaskGet TaskList
         TaskOutput TaskStop BashOutput KillShell EnterPlanMode ExitPlanMode AskUserQuestion Task
@@ -41,7 +41,7 @@ def read(payload: dict[str, Any], _named: str) -> Event | None:
         home = os.environ.get("CLAUDE_CONFIG_DIR") or os.path.expanduser("~/.claude")
         path = os.path.normpath(call.edits[0].path)
         planning = payload.get("permission_mode") == "plan" and path.endswith(".md")
-        if planning or os.path.dirname(path) == os.path.join(home, "plans"):
+        if planning or os.path.dirname(path) == os.path.normpath(f"{home}/plans"):
             call.kind = "passive"
     return found
 

@@ -6,6 +6,7 @@ import json
 import os
 
 from herdbook.hooks.events import Call, Cap, Edit, Event, Read, Reply
+from herdbook.system import dialect
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -41,7 +42,8 @@ def event(
     name: str, details: dict[str, Any], cap: Cap, tools: Mapping[Kind, str], start: str = ""
 ) -> Event | None:
     """`details` have Claude Code's keys. `tools` has the names of each kind, between spaces."""
-    cwd = text(details, "cwd") or start or os.getcwd()
+    start = dialect.local_path(start)
+    cwd = dialect.local_path(text(details, "cwd")) or start or os.getcwd()
     found = Event(name, details, cwd, start or cwd, cap)
     if name == "UserPromptSubmit":
         from herdbook.sessions.prompts import typed
@@ -56,7 +58,9 @@ def event(
         call = found.call = Call(tool, kind, details.get("tool_input", {}), cwd, name != BEFORE)
         call.agent, call.cap = text(details, "agent_id"), cap
         call.response = details.get("tool_response")
-        _find_files(call)
+        # On Windows only Claude Code and Copilot CLI have a Bash. Codex just borrows its name.
+        is_bash = tool.lower() == "bash" and "turn_id" not in details
+        _find_files(call, tool.lower() == "powershell" or (dialect.IS_WINDOWS and not is_bash))
         if name == FAILED:
             call.output = text(details, "error") or text(details.get("error"), "message")
             call.failed = "" if details.get("is_interrupt") else "yes"
@@ -82,7 +86,7 @@ def may_have_failed(call: Call) -> None:
     if call.reads:
         from herdbook.hooks.read_only import is_reading_line
 
-        if is_reading_line(call.command):
+        if is_reading_line(call.line or call.command):
             return
     call.failed = "maybe" if call.output else ""
 
@@ -99,7 +103,7 @@ def nested(name: str, reply: Reply) -> dict[str, object]:
     return found
 
 
-def _find_files(call: Call) -> None:
+def _find_files(call: Call, is_powershell: bool) -> None:
     given = call.arguments
     cwd, path = call.cwd, _absolute(call.cwd, text(given, *_PATHS))
     if call.kind == "shell":
@@ -108,7 +112,11 @@ def _find_files(call: Call) -> None:
         if call.command:
             from herdbook.hooks.shell_reads import reads
 
-            call.reads = reads(call.command, cwd)
+            if is_powershell:
+                from herdbook.hooks.powershell import as_sh
+
+                call.line = as_sh(call.command)
+            call.reads = reads(call.line or call.command, cwd)
     elif call.kind == "read" and path:
         call.reads = [Read(path, *_lines(given))]
     elif call.kind == "read" and isinstance(given, dict):
@@ -134,6 +142,8 @@ def _command(given: object) -> str:
     if isinstance(given, dict) and isinstance(words := given.get("command"), list):
         from shlex import join
 
+        if words[-2:-1] == ["-Command"] and dialect.IS_WINDOWS:
+            return str(words[-1])
         return join(map(str, words))
     return text(given, "command", "cmd")
 
@@ -145,7 +155,8 @@ def _list(value: object) -> list[Any]:
 def _absolute(cwd: str, path: str) -> str:
     if not path or "\0" in path:
         return ""
-    return os.path.join(cwd, os.path.expanduser(path)).replace("/./", "/")
+    whole = os.path.join(cwd, os.path.expanduser(dialect.local_path(path)))
+    return dialect.slashed(whole).replace("/./", "/")
 
 
 def _lines(given: dict[str, Any]) -> tuple[int, int | None]:

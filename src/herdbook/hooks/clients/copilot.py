@@ -21,7 +21,7 @@ _OWN: dict[Kind, str] = {
     "shell": "bash powershell",
     "passive": """
         web_fetch web_search ask_user update_todo report_intent task task_complete skill sql
-        exit_plan_mode write_agent stop_bash
+        exit_plan_mode write_agent stop_bash stop_powershell
     """,
 }
 TOOLS = {kind: f"{names} {claude.TOOLS[kind]}" for kind, names in _OWN.items()}
