@@ -8,7 +8,7 @@ INSTALLER ?= $(BIN)/python -m pip install --quiet --disable-pip-version-check
 # Without bytecode, each process that a check starts would compile herdbook again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: install model prettier stryker mutation test lint mypy pytest e2e conformance model-run demo docs bench soak quick long portable platforms wine
+.PHONY: install model prettier stryker mutation test lint mypy pytest e2e conformance model-run demo docs bench soak quick long folding portable platforms wine
 
 install: $(VENV)/.installed
 
@@ -76,6 +76,14 @@ IMPLEMENTATIONS := conformance/implementations
 conformance: $(VENV)/.installed
 	$(CONFORMANCE) $(IMPLEMENTATIONS)/herdbook.toml --level core --level concurrent
 	$(CONFORMANCE) $(IMPLEMENTATIONS)/js.toml --level core
+
+# On a file system that ignores case, as those of macOS and Windows do. It is served by one slow
+# process, and binds no other user's rights, so the tests of permissions and faults stay out.
+FOLDING := $(addprefix tests/,store/test_hand_edits.py store/test_project_vault.py \
+	store/test_saved_files.py store/test_plain_git.py store/test_found_by_soak.py sync/test_clones.py)
+folding: $(VENV)/.installed
+	$(BIN)/python tests/folding/mounting.py $(BIN)/pytest $(FOLDING)
+	$(BIN)/python tests/folding/mounting.py env $(CONFORMANCE) $(IMPLEMENTATIONS)/herdbook.toml --level core
 
 # The long form of the model-based run, in memory where the system has a folder for that.
 OPERATIONS ?= 200000

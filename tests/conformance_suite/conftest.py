@@ -1,4 +1,5 @@
 import json
+import subprocess
 import sys
 import time
 from pathlib import Path
@@ -10,6 +11,9 @@ from herdbook_conformance.case import Case
 
 
 def running(pid):
+    if sys.platform != "linux":
+        state = subprocess.run(["ps", "-o", "stat=", "-p", str(pid)], capture_output=True).stdout
+        return state.strip()[:1] not in (b"", b"Z")
     try:
         return "zombie" not in Path(f"/proc/{pid}/status").read_text()
     except OSError:

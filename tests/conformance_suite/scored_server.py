@@ -10,10 +10,17 @@ with open(pids, "a") as file:
     print(os.getpid(), file=file)
 log = os.open(f"{store}/log", os.O_CREAT | os.O_APPEND | os.O_RDWR)
 mark = f"{store}/open-{os.getpid()}"
-was_killed = any(
-    name.startswith("open-") and not os.path.exists(f"/proc/{name[5:]}")
-    for name in os.listdir(store)
-)
+
+
+def is_gone(pid):
+    try:
+        os.kill(pid, 0)
+    except ProcessLookupError:
+        return True
+    return False
+
+
+was_killed = any(name.startswith("open-") and is_gone(int(name[5:])) for name in os.listdir(store))
 if defect == "stale-lock" and was_killed:
     sys.exit("the store is locked")
 if defect == "mute":

@@ -3,6 +3,7 @@
 import json
 import shutil
 import subprocess
+import sys
 import time
 import tomllib
 from dataclasses import replace
@@ -107,6 +108,7 @@ def test_a_case_that_never_ends_fails_at_its_deadline(bench, monkeypatch):
     assert not bench.survivors()
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="opens the pipe through /proc")
 def test_a_child_that_keeps_the_unread_input_open_does_not_block_the_suite(bench):
     def body(world):
         agent = world.solo()[1]

@@ -12,6 +12,7 @@ from herdbook.local import checkout
 from herdbook.model import layout
 from herdbook.model.config import DEFAULT_CONFIG
 from herdbook.receipts.code import Code
+from herdbook.store import file_updater
 from herdbook.system import spelling
 from support import body_of, code_repository, git, note
 
@@ -72,6 +73,13 @@ async def test_of_two_names_one_waits_and_comes_when_its_place_is_free(here, rem
     push(remote, {UPPER: None})
     assert await settled(here, remote) == ""
     assert await body_of(here, "notes") == "Lower, changed."
+
+
+async def test_so_it_is_where_a_large_folder_appears_at_once(here, remote, monkeypatch):
+    monkeypatch.setattr(file_updater, "_WHOLE", 2)
+    await pulled(here, remote, BOTH)
+    assert "for one name" in await settled(here, remote)
+    assert await body_of(here, "Notes") == "Upper."
 
 
 async def test_deleting_the_one_that_waits_leaves_the_other_its_file(here, remote):

@@ -193,6 +193,7 @@ async def test_plain_git_merges_filtered_memories(clones):
     assert await body_of(b, memory.id) == "The port is 80.\nFrom A.\nFrom B."
 
 
+@pytest.mark.skipif(not shutil.which("flock"), reason="needs util-linux's flock")
 async def test_many_files_are_filtered_without_the_lock(vault, tmp_path):
     await vault.init()
     lock = vault.path / ".git/herdbook/lock"

@@ -124,6 +124,8 @@ async def test_a_tag_or_profile_is_one_in_every_spelling(vault):
 
 
 async def test_ids_that_differ_only_in_case_are_held_or_flagged(clones, tmp_path):
+    if (tmp_path / "A").exists():
+        pytest.skip("this file system cannot hold both; tests/folding has its side")
     a, b = clones
     for clone, id in ((a, "Deploy"), (a, "deploy"), (b, "DEPLOY")):
         (clone.path / "memories/user").mkdir(parents=True, exist_ok=True)

@@ -2,6 +2,7 @@
 
 import os
 import random
+import sys
 import threading
 
 import pytest
@@ -49,7 +50,8 @@ def test_without_a_deadline_a_runaway_search_costs_only_itself(root, monkeypatch
 @pytest.mark.parametrize("limit", ["_MAX_STEPS", "_QUICK_S"])
 def test_the_child_finds_what_this_process_would(root, monkeypatch, limit):
     (root / "genes").write_bytes(b"one\r\ntwo needle\n")
-    (root / os.fsdecode(b"caf\xe9")).write_text("Ünï\n")
+    # Only Linux has names that are not Unicode.
+    (root / (os.fsdecode(b"caf\xe9") if sys.platform == "linux" else "café")).write_text("Ünï\n")
     (root / "json.py").write_text("raise SystemExit('The checkout was imported')\n")
     monkeypatch.chdir(root)
     texts = ["grep:needle", "grep:needle@last", r"grep:one\ntwo", "grep:ünï", r"grep:needle\d"]

@@ -212,7 +212,9 @@ async def test_a_push_that_got_no_answer_is_not_made_again(clones, remote):
     assert len(await bodies(a)) == 1
 
 
-@pytest.mark.parametrize("more", ["rm -f memories/user/*", "sed -i s/Be.ore/x/ memories/*/* || :"])
+@pytest.mark.parametrize(
+    "more", ["rm -f memories/user/*", "perl -pi -e s/Be.ore/x/ memories/*/* || :"]
+)
 async def test_a_rewrite_that_does_more_than_its_record_says_is_not_taken(clones, remote, more):
     a, b = clones
     await note(a, "Before.", type="user")

@@ -4,8 +4,10 @@ import base64
 import getpass
 import math
 import os
+import re
 import socket
 import subprocess
+import sys
 import threading
 import time
 from contextlib import contextmanager, suppress
@@ -23,6 +25,10 @@ def program(path, script):
 
 def running_in(folder):
     """The processes that work inside `folder`, as git and its children do in a vault."""
+    if sys.platform != "linux":
+        listing = subprocess.run(["lsof", "-d", "cwd", "-Fpn"], capture_output=True, text=True)
+        rows = re.findall(r"(?m)^p(\d+)\n(?:f.*\n)?n(.*)", listing.stdout)
+        return [int(pid) for pid, place in rows if Path(place).is_relative_to(folder)]
     found = []
     for link in Path("/proc").glob("[0-9]*/cwd"):
         with suppress(OSError):
