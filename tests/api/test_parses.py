@@ -43,8 +43,8 @@ async def test_an_update_parses_each_version_once(vault, parses):
     source = await vault.source(old.id)
     edit = vault.edit(old.id, f"{source.text}More.\n", base_revision=source.revision)
     assert await parses(edit) == 3
-    # That version, and the current one for the index.
-    assert await parses(vault.read(old.id, revision=old.revision)) == 2
+    # That version. The index reads the current one by the quick way for the usual form.
+    assert await parses(vault.read(old.id, revision=old.revision)) == 1
 
 
 async def test_a_caller_who_changes_a_list_changes_no_later_answer(vault):

@@ -155,12 +155,15 @@ class Reader:
         each of `evidence`. It has at least that `importance` and `confidence`, expires by
         `expires_at`, and replaces all of `supersedes`. Its `kind`, `author`, `key` and `on_branch`
         are those given.
+
+        While a large vault is first indexed, the result is `partial`, and the work goes on for as
+        long as the vault is open. `list` waits for it.
         """
         wanted = AskedFilter.of(locals())
-        find = partial(search.search, files=files)
+        find = partial(search.search, files=files, patience=search.PATIENCE_S)
         found = await self._runtime.run(find, self._caller, query, wanted, limit, True)
         if found.warnings:
-            self._runtime.tend_soon()  # Vectors may be missing.
+            self._runtime.tend_soon()  # The index may be unfinished, or vectors missing.
         return found
 
     async def list(

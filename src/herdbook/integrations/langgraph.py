@@ -155,7 +155,10 @@ async def _search(shelf: Shelf, op: SearchOp) -> list[SearchItem]:
     above, scores = tuple(op.namespace_prefix), {}
     if op.query:
         query = op.query[:_LONGEST_QUERY].encode(errors="replace").decode().replace("\0", " ")
-        hits = await shelf.vault.search(query, key_prefix=shelf.prefix(above), limit=PAGE)
+        ask = partial(shelf.vault.search, query, key_prefix=shelf.prefix(above), limit=PAGE)
+        if (hits := await ask()).partial:
+            await shelf.vault.list(limit=1)  # A store cannot say so, and this waits for the index.
+            hits = await ask()
         scores = {hit.id: hit.score for hit in hits.results}
     listed = sorted(
         (await shelf.under(above)).items(),

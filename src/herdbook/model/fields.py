@@ -9,7 +9,7 @@ from typing import Any
 import yaml
 from msgspec.structs import replace
 
-from herdbook.model import frontmatter, layout
+from herdbook.model import frontmatter, layout, usual
 from herdbook.model.errors import InvalidError
 from herdbook.model.frontmatter import Document, Value
 from herdbook.model.memory import MAX_FILE_BYTES, MAX_NAME, TYPES, Memory, revision_of
@@ -101,6 +101,14 @@ def load(version: Version, vault: str = "standalone") -> tuple[Document, Memory]
     return document.copy(), replace(memory, vault=vault, **lists)
 
 
+def memory_of(version: Version, vault: str) -> Memory:
+    """As `load`, and several times as fast for a live memory's file of the usual form."""
+    id = None if version.archived else layout.id_at(version.path)
+    if id and len(version.data) <= MAX_FILE_BYTES and (found := usual.read(version.data)):
+        return _memory(version, id, *found, vault)
+    return load(version, vault)[1]
+
+
 def memory_in(version: Version | None, vault: str = "standalone") -> Memory | None:
     """None where there is no file, or none that can be read."""
     try:
@@ -134,12 +142,14 @@ def _load(version: Version) -> tuple[Document, Memory]:
     if len(version.data) > MAX_FILE_BYTES:
         raise InvalidError("it is larger than 1 MiB; split it")
     document, stored = _read(version.data)
-    values = dict(stored)
+    return document, _memory(version, id, dict(stored), document.body, "standalone")
+
+
+def _memory(version: Version, id: str, values: dict[str, Any], body: str, vault: str) -> Memory:
     values["type"] = values["type"] or (
         "project" if version.archived else version.path.split("/")[1]
     )
-    values["name"] = values["name"] or derive_name(document.body) or id
+    values["name"] = values["name"] or derive_name(body) or id
     if not version.archived:
         values["retired_at"] = values["retired_reason"] = None
-    values |= {"revision": version.revision, "vault": "standalone", "body": document.body}
-    return document, Memory(id=id, **values)
+    return Memory(id=id, revision=version.revision, vault=vault, body=body, **values)

@@ -71,7 +71,9 @@ class Memory(Summary, frozen=True, kw_only=True, omit_defaults=True):
 
 
 def summary_of(memory: Memory) -> Summary:
-    return Summary(**{field: getattr(memory, field) for field in Summary.__struct_fields__})
+    values = msgspec.structs.asdict(memory)
+    del values["body"]
+    return Summary(**values)
 
 
 def mint_id() -> str:

@@ -198,10 +198,15 @@ class ReadResult(Result, frozen=True, kw_only=True, omit_defaults=True):
 
 
 class SearchResult(Result, frozen=True, kw_only=True, omit_defaults=True):
-    """With `weak`, the results share little with the query, and may well not answer it."""
+    """With `weak`, the results share little with the query, and may well not answer it.
+
+    With `partial`, a large vault's first index is still being built, and some memories were not
+    searched.
+    """
 
     results: list[Hit]
     weak: bool = False
+    partial: bool = False
 
 
 class ListResult(Result, frozen=True, kw_only=True, omit_defaults=True):

@@ -12,7 +12,7 @@ def _escape(match: re.Match[str]) -> str:
 
 def inert(text: str) -> str:
     """Control characters spelled out, as `\\x1b`. Newlines and tabs stay."""
-    return re.sub(f"[{_ACTIVE}]", _escape, text)
+    return text if text.isprintable() else re.sub(f"[{_ACTIVE}]", _escape, text)
 
 
 def one_line(text: str, most: int | None = None) -> str:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from datetime import UTC, datetime
 
@@ -10,6 +10,7 @@ from herdbook.model.errors import InvalidError
 
 _held: ContextVar[list[str] | None] = ContextVar("held", default=None)
 _LONGEST = 100
+_STAMP = re.compile(r"\d{4}-\d\d-\d\dT(?:[01]\d|2[0-3]):\d\d:\d\d\.\d{3}Z", re.ASCII)
 _YEAR_FIRST = re.compile(r"(\d{4})[-/.](\d{1,2})[-/.](\d{1,2})(?:[Tt ]+(\d{1,2})(:.*))?")
 # Python would take +00:60 for +01:00.
 _NO_SUCH_ZONE = re.compile(r":\d\d(?:[.,]\d+)? *[+-]\d\d:?[6-9]\d$")
@@ -44,6 +45,10 @@ def one_moment() -> Iterator[None]:
 def parse_time(text: str) -> str:
     """The one spelling of a date or time."""
     typed = iso = text.strip()
+    if _STAMP.fullmatch(typed):
+        with suppress(ValueError):
+            datetime.fromisoformat(typed)
+            return typed
     if len(typed) > _LONGEST or _NO_SUCH_ZONE.search(typed):
         raise _not_a_date(typed)
     if match := _YEAR_FIRST.fullmatch(typed):

@@ -1,5 +1,6 @@
 """The standalone vault and the project vault, asked as one."""
 
+import math
 import os
 import sqlite3
 from collections import Counter
@@ -21,6 +22,7 @@ from herdbook.operations.caller import Caller
 from herdbook.operations.open_vaults import IndexedStore
 from herdbook.receipts import ledger
 from herdbook.search import queries
+from herdbook.search.index import Sight
 from herdbook.search.queries import Filter
 from herdbook.store import conflicts, usage
 from herdbook.store.base import Store
@@ -87,6 +89,8 @@ class Answers(Generic[T]):
     each: list[tuple[IndexedStore[Store], T]] = field(default_factory=list)
     problems: list[Problem] = field(default_factory=list)
     about_project: tuple[str, ...] = ()
+    # Of each index that is unfinished: the memories that it has, and those that it will.
+    shares: list[tuple[int, int]] = field(default_factory=list)
 
     @property
     def warnings(self) -> list[str]:
@@ -106,14 +110,22 @@ def ask_each(
     caller: Caller,
     wanted: AskedFilter,
     query_for: Callable[[IndexedStore[Store]], Callable[[sqlite3.Connection, Filter], T]],
+    until: float = math.inf,
 ) -> Answers[T]:
+    """Whoever gives a time `until` has to tell of `shares`."""
     answers: Answers[T] = Answers(problems=caller.home.faults())
     if wanted.profile is None and caller.project:
         answers.about_project = caller.project.warnings
     for indexed, filter in wanted.filters(caller):
-        answer, problems = indexed.index.read(
-            lambda db, b=indexed, f=filter: (query_for(b)(db, f), queries.problems(db))  # type: ignore[misc]
-        )
+
+        def look(
+            db: sqlite3.Connection, b: IndexedStore[Store] = indexed, only: Filter = filter
+        ) -> tuple[T, list[Problem], tuple[int, int] | None]:
+            share = b.index.share(db) if until < math.inf else None
+            return query_for(b)(db, only), queries.problems(db), share
+
+        answer, problems, share = indexed.index.read(look, until=until)
+        answers.shares += [share] if share else []
         answers.each.append((indexed, answer))
         answers.problems += [*indexed.store.config_faults(), *problems]
     return answers
@@ -125,23 +137,35 @@ def read_counts(stores: Iterable[IndexedStore[Store]]) -> Counter[str]:
 
 def superseded(caller: Caller) -> set[str]:
     """The ids that a live memory in either vault supersedes, unless it is another branch's."""
-    sql = "SELECT old, id, instr(summary, ?) FROM supersedes JOIN memories USING (n) "
-    sql += "JOIN contents USING (n)"
-    rows = [
-        row
-        for indexed in caller.stores()
-        for row in indexed.index.read(
-            lambda db: db.execute(sql, (b"on_branch",)).fetchall(), sees="commits", hurried=True
-        )
-    ]
-    away = elsewhere(caller) if any(may_be_tied for _, _, may_be_tied in rows) else set()
-    return {old for old, id, _ in rows if id not in away}
+    return _superseded(caller, caller.stores(), None, "commits")
 
 
-def marked(caller: Caller, found: Iterable[tuple[IndexedStore[Store], Sequence[S]]]) -> list[S]:
-    """The memories with their marks. One that both vaults hold is given once, as the project's."""
+def _superseded(
+    caller: Caller, stores: Iterable[IndexedStore[Store]], among: list[str] | None, sees: Sight
+) -> set[str]:
+    query = partial(queries.successors, among=among)
+    found = [(b, *row) for b in stores for row in b.index.read(query, sees=sees, hurried=True)]
+    # Of one that both vaults hold, the project's counts.
+    tied = {id: (b, one) for b, _, id, one in reversed(found) if one and one.on_branch}
+    stands = marking.standings(caller, _here(caller, tied.values()), receipts=False)
+    return {old for _, old, id, _ in found if id not in stands or stands[id].belongs}
+
+
+def marked(
+    caller: Caller,
+    found: Iterable[tuple[IndexedStore[Store], Sequence[S]]],
+    *,
+    just_asked: bool = False,
+) -> list[S]:
+    """The memories with their marks. One that both vaults hold is given once, as the project's.
+
+    With `just_asked`, they are what every vault answered a moment ago.
+    """
+    found = list(found)
     each: dict[str, tuple[IndexedStore[Store], S, list[str]]] = {}
-    obsolete = superseded(caller)
+    ids = [memory.id for _, memories in found for memory in memories]
+    stores = [indexed for indexed, _ in found] if just_asked else caller.stores()
+    obsolete = _superseded(caller, stores, ids, "cached" if just_asked else "commits")
     for indexed, memories in found:
         disputed = conflicts.disputed_among(indexed.store, [memory.id for memory in memories])
         for memory in memories:

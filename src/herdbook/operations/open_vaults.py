@@ -54,6 +54,7 @@ class IndexedStore(Generic[S_co]):
     def tend(self, stop: threading.Event) -> bool:
         """Do ahead of time what the next call would wait for. Returns whether more is left."""
         hashing.look_ahead()
+        self.index.build_on()
         self.index.keep_up()
         return bool(self._vectors and self._vectors.catch_up(_TEND_S, stop))
 

@@ -1,6 +1,8 @@
 """Search every vault as one, by words and, where the user has turned it on, by meaning."""
 
+import math
 import sqlite3
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
@@ -26,6 +28,8 @@ from herdbook.search.semantic.passages import passages
 from herdbook.store import usage
 from herdbook.store.base import Store
 
+# For a first index. Storing its last part and the search itself come on top.
+PATIENCE_S = 0.8
 _DOUBTFUL = frozenset(("superseded", "expired", "dead"))
 _WEIGHED = 60
 _EMBED_S = 2.0
@@ -45,7 +49,9 @@ def search(
     *,
     by_meaning: bool = True,
     files: object = None,
+    patience: float = math.inf,
 ) -> SearchResult:
+    until = time.monotonic() + patience
     about = Files(caller, files) if files else None
     about = about if about and about.globs else None
     if query is None and about is None:
@@ -53,11 +59,11 @@ def search(
     query = arguments.text("query", "" if query is None else query, MAX_QUERY)
     limit = arguments.count("limit", limit, 1, MAX_RESULTS)
     stores, warnings = caller.stores(), list(about.warnings if about else ())
-    closeness = _closeness(stores, query, warnings) if by_meaning and query.strip() else {}
+    closeness = _closeness(stores, query, warnings, until) if by_meaning and query.strip() else {}
     # With one count of each word for all vaults, their scores compare.
     census = scoring.Census()
     for indexed in stores if len(stores) > 1 else ():
-        census += indexed.index.read(partial(scoring.census, query=query))
+        census += indexed.index.read(partial(scoring.census, query=query), until=until)
 
     def find(
         indexed: IndexedStore[Store],
@@ -74,7 +80,7 @@ def search(
 
         return look
 
-    answers = ask_each(caller, wanted, find)
+    answers = ask_each(caller, wanted, find, until)
     models = max((near.models for near in closeness.values()), default=0)
     found = ranking.ranked([each for _, own in answers.each for each in own], models)
     if closeness:
@@ -82,14 +88,25 @@ def search(
     # A memory that two vaults hold takes up two places until `marked` joins them.
     best = {id(each): each.hit() for each in found[: limit * len(stores)]}
     each = [(indexed, [best[id(c)] for c in own if id(c) in best]) for indexed, own in answers.each]
-    hits = marked(caller, each)
+    hits = marked(caller, each, just_asked=True)
     hits.sort(key=lambda hit: (not _DOUBTFUL.isdisjoint(hit.marks), -hit.score))
     ids = {hit.id for hit in hits[:limit]} if shown else set()
     for indexed, own in each:
         usage.note(indexed.store.state, [hit.id for hit in own if hit.id in ids])
     weak = bool(hits) and ranking.are_weak(found[:limit])
-    warnings = [*answers.warnings, *warnings, *[_WEAK] * weak]
-    return SearchResult(results=hits[:limit], weak=weak, warnings=warnings)
+    unfinished = [_unfinished(answers.shares)] if answers.shares else []
+    warnings = [*unfinished, *answers.warnings, *warnings, *[_WEAK] * weak]
+    return SearchResult(
+        results=hits[:limit], weak=weak, partial=bool(unfinished), warnings=warnings
+    )
+
+
+def _unfinished(shares: list[tuple[int, int]]) -> str:
+    done, total = map(sum, zip(*shares, strict=True))
+    return (
+        f"This search is partial: the index is still being built, and has {done:,} of about "
+        f"{total:,} memories. Search again later. `herdbook list` waits until it has them all."
+    )
 
 
 def _by_strength(
@@ -104,7 +121,7 @@ def _by_strength(
 
 
 def _closeness(
-    stores: list[IndexedStore[Store]], query: str, warnings: list[str]
+    stores: list[IndexedStore[Store]], query: str, warnings: list[str], until: float
 ) -> dict[IndexedStore[Store], Closeness]:
     try:
         if not (models := loader.encoders()):
@@ -112,7 +129,8 @@ def _closeness(
         asked = [model.embed(model.family.query + query) for model in models]
         found, missing = {}, 0
         for indexed in stores:
-            indexed.index.catch_up()
+            if indexed.index.read(indexed.index.share, until=until):
+                return {}  # The result says that it is partial.
             vectors = indexed.vectors(models)
             missing += vectors.catch_up(_EMBED_S / len(stores))
             found[indexed] = vectors.closeness(asked)

@@ -13,7 +13,7 @@ Its detail is what has to be true of the file besides.
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 
 from herdbook.model import globs, receipt, record
@@ -33,7 +33,7 @@ CREATE INDEX IF NOT EXISTS cues_by_memory ON cues (n);
 # files or an error.
 STANDING, RULE, LOOSE, TIED = range(4)
 
-_TEXT_CHARS = 8000
+TEXT_CHARS = 8000
 _MOST_MENTIONS = 40
 _INSISTENT = 7
 _PUNCTUATION = "`'\"()[]{}<>*,;:!?"
@@ -43,16 +43,16 @@ _FILE_NAME = re.compile(r"[\w.\[\]-]*\w\w\]?\.[a-z]\w{0,9}|\.[a-z][\w.-]{2,}|[A-
 _DOTTED = re.compile(r"(?<!\w)[^\W\d]\w*+(?:(?:\.|::|#|->)[^\W\d]\w*+)*+")
 _RULE = re.compile(r"(?i)\W*(always|never|do not|don.t)\b")
 _ERROR = re.compile(r"[a-z](?:Error|Exception)\b|(?i:\berror:)|\b[A-Z]{1,4}\d{3,5}\b")
+_CODE = re.compile(r"\d\d\d")
 
 
-def of(memory: Memory, file: bytes) -> tuple[set[Cue], int]:
-    """Its cues, and whom it concerns."""
-    text = "\n".join((memory.name, memory.description or "", memory.body[:_TEXT_CHARS]))
+def of(memory: Memory, file: bytes, in_text: Iterable[Cue]) -> tuple[set[Cue], int]:
+    """Its cues, and whom it concerns. `in_text` has those of its pieces, in their order."""
     everywhere = not {"**", "*", "**/*"}.isdisjoint(memory.files)
     scoped = {cue for glob in memory.files for cue in _of_glob(glob)}
     cited = {cue for one in memory.evidence for cue in _of_receipt(one)}
-    cited.update(_of_record(memory, file))
-    named = list(dict.fromkeys(_of_text(text)))[:_MOST_MENTIONS]
+    cited.update(_of_record(memory, file) if memory.evidence else ())
+    named = list(dict.fromkeys(in_text))[:_MOST_MENTIONS]
     is_rule = bool(_RULE.match(memory.name) or _RULE.match(memory.body))
     if memory.type in ("user", "feedback") or memory.kind == "preference":
         # The receipt of "always use pnpm" proves the rule, and does not limit it.
@@ -60,11 +60,17 @@ def of(memory: Memory, file: bytes) -> tuple[set[Cue], int]:
         reach = STANDING if everywhere or not (scoped or (cited and not insists)) else TIED
     elif everywhere:
         reach = RULE
-    elif scoped or cited or named or _ERROR.search(text):
+    elif scoped or cited or named or _names_an_error(memory):
         reach = TIED
     else:
         reach = RULE if is_rule else LOOSE
     return {*scoped, *cited, *named}, reach
+
+
+def _names_an_error(memory: Memory) -> bool:
+    text = "\n".join((memory.name, memory.description or "", memory.body[:TEXT_CHARS]))
+    may = "Error" in text or "Exception" in text or "error:" in text.lower() or _CODE.search(text)
+    return bool(may and _ERROR.search(text))
 
 
 def _of_glob(glob: str) -> Iterator[Cue]:
@@ -116,22 +122,24 @@ def _as_typed(pieces: list[str], pattern: str) -> Iterator[str]:
         yield pattern[at : at + len(word)] if (at := lower.find(word)) >= 0 else word
 
 
-def _of_text(text: str) -> Iterator[Cue]:
-    for piece in text.split():
-        piece = piece.rstrip(".")
-        if len(piece) > 300 or "://" in piece:
-            continue
-        if not (_NOTABLE.search(piece) or piece.strip(_PUNCTUATION).endswith("file")):
-            continue
-        for path in filter(None, _PATH.findall(piece)):
-            path = path.rstrip(".").removeprefix("./")
-            name = path.rpartition("/")[2]
-            if path.endswith("/") and path[0] != "/":
-                yield f"glob:{path}", f"{path}*"
-            elif _FILE_NAME.fullmatch(name) or ("/" in path and name):
-                yield f"path:{outline.stem_of(name)}", path
-        if "/" not in piece or "::" in piece:
-            yield from _identifiers(piece)
+def of_piece(piece: str) -> tuple[Cue, ...]:
+    """Of a text's characters between two spaces."""
+    piece = piece.rstrip(".")
+    if len(piece) > 300 or "://" in piece:
+        return ()
+    if not (_NOTABLE.search(piece) or piece.strip(_PUNCTUATION).endswith("file")):
+        return ()
+    found = []
+    for path in filter(None, _PATH.findall(piece)):
+        path = path.rstrip(".").removeprefix("./")
+        name = path.rpartition("/")[2]
+        if path.endswith("/") and path[0] != "/":
+            found.append((f"glob:{path}", f"{path}*"))
+        elif ("/" in path and name) or _FILE_NAME.fullmatch(name):
+            found.append((f"path:{outline.stem_of(name)}", path))
+    if "/" not in piece or "::" in piece:
+        found += _identifiers(piece)
+    return tuple(found)
 
 
 def _identifiers(piece: str) -> Iterator[Cue]:

@@ -3,21 +3,21 @@
 import os
 import sqlite3
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-import msgspec
-
-from herdbook.model.memory import Memory, summary_of
-from herdbook.model.table import FIELDS, fingerprint
-from herdbook.model.text import folded, name_key, tag_key
-from herdbook.search import briefing, cues, postings
+from herdbook.model.table import FIELDS
+from herdbook.model.text import folded
+from herdbook.search import briefing, cues, postings, rows
+from herdbook.search.entries import Entry
 from herdbook.system.files import open_or_create
 
 # In the file's name, so that two versions of herdbook on one clone do not undo each other. The
 # fields are too: to a version that lacks one, a summary and a fingerprint are whole without it.
-FILE = f"index-5-{zlib.crc32(' '.join(FIELDS).encode()):08x}.sqlite"
+FILE = f"index-6-{zlib.crc32(' '.join(FIELDS).encode()):08x}.sqlite"
+# For another process that is writing to the index.
+MOST_WAIT_S = 10
 
 _SCHEMA = f"""
 CREATE TABLE IF NOT EXISTS meta (key TEXT PRIMARY KEY, value TEXT) WITHOUT ROWID;
@@ -81,6 +81,16 @@ def transaction(db: sqlite3.Connection, kind: str = "IMMEDIATE") -> Iterator[Non
         yield
 
 
+def is_busy(error: Exception) -> bool:
+    return getattr(error, "sqlite_errorcode", 0) & 0xFF == sqlite3.SQLITE_BUSY
+
+
+def head(db: sqlite3.Connection) -> str | None:
+    """The head that the index has caught up with: empty for none, None if it is unfinished."""
+    row = db.execute("SELECT value FROM meta WHERE key = 'head'").fetchone()
+    return row[0] if row else None
+
+
 def remove(db: sqlite3.Connection, id: str) -> None:
     for (n,) in db.execute("SELECT n FROM memories WHERE id = ?", (id,)).fetchall():
         postings.remove(db, n)
@@ -88,32 +98,13 @@ def remove(db: sqlite3.Connection, id: str) -> None:
             db.execute(f"DELETE FROM {table} WHERE n = ?", (n,))
 
 
-def insert(db: sqlite3.Connection, path: str, memory: Memory, file: bytes) -> None:
-    n = postings.add(db, memory)
-    found, reach = cues.of(memory, file)
-    db.execute(
-        "INSERT INTO memories VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-        (
-            *(n, memory.id, path, memory.revision, memory.type),
-            memory.profile and folded(memory.profile),
-            memory.importance,
-            memory.created_at or memory.updated_at,
-            memory.updated_at or memory.created_at,
-            memory.expires_at,
-            fingerprint(memory),
-            memory.key,
-            reach,
-            name_key(memory.name),
-        ),
-    )
-    db.executemany("INSERT INTO cues VALUES (?, ?, ?)", [(*cue, n) for cue in found])
-    # As JSON, which a hook can read without msgspec.
-    summary = msgspec.json.encode(summary_of(memory))
-    db.execute("INSERT INTO contents VALUES (?, ?, ?)", (n, summary, memory.body))
-    db.executemany(
-        "INSERT OR IGNORE INTO tags VALUES (?, ?)", [(n, tag_key(tag)) for tag in memory.tags]
-    )
-    db.executemany(
-        "INSERT INTO supersedes VALUES (?, ?)",
-        [(n, old) for old in memory.supersedes if old != memory.id],
-    )
+def insert(db: sqlite3.Connection, entries: Sequence[Entry], words: set[str]) -> None:
+    if not entries:
+        return
+    numbers = postings.add(db, [(one.stems, one.length) for one in entries], words)
+    each = list(zip(numbers, entries, strict=True))
+    rows.insert(db, "memories", [(n, *one.row) for n, one in each])
+    rows.insert(db, "contents", [(n, one.summary, one.body) for n, one in each])
+    rows.insert(db, "cues", [(*cue, n) for n, one in each for cue in one.cues])
+    rows.insert(db, "tags", [(n, tag) for n, one in each for tag in one.tags])
+    rows.insert(db, "supersedes", [(n, old) for n, one in each for old in one.supersedes])

@@ -1,20 +1,22 @@
 """Keep the index up with the vault: commits at once, and hand edits by a scan or a watch."""
 
+import math
 import os
 import sqlite3
 import struct
 import threading
 import time
-from collections.abc import Callable, Iterable
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
 from typing import Literal, TypeVar
 
-from herdbook.model import fields, layout
+from herdbook.model import layout
 from herdbook.model.errors import BusyError, InvalidError, StorageError
 from herdbook.model.fields import Version
-from herdbook.search import database, queries
+from herdbook.search import backlog, database, intake, postings, queries
+from herdbook.search.database import head as _head_of
+from herdbook.search.entries import Entries
 from herdbook.store.base import Store, Unready
-from herdbook.store.worktree import UNSETTLED
 from herdbook.system import deadline, log, progress
 from herdbook.system.watching import Watch
 
@@ -29,18 +31,12 @@ _BULK = 250
 _MOST_AT_ONCE = 2500
 # From this many files on, a scan costs more than a search.
 WATCH_FROM = 200
+_WATCH_AT_ONCE_FROM = 20_000
 # A watch does not hear of a save through a hard link from elsewhere.
 _WATCH_TRUSTED_S = 600
-_MOST_WAIT_S = 10
 _HOOK_WAIT_S = 0.3
 # SQLite does not notice a damaged value, which then fails wherever it is used.
 _DAMAGE = (sqlite3.DatabaseError, ValueError, TypeError, LookupError, ArithmeticError, struct.error)
-
-
-def _head_of(db: sqlite3.Connection) -> str | None:
-    """The head that the index has caught up with: empty for none, None if it is new."""
-    row = db.execute("SELECT value FROM meta WHERE key = 'head'").fetchone()
-    return row[0] if row else None
 
 
 class Index:
@@ -58,6 +54,8 @@ class Index:
         # What the watch has told of, and when, until it is indexed.
         self._touched: dict[str, float] = {}
         self._files = 0
+        self._is_building = False
+        self._backlog = backlog.Backlog(store, self._access)
 
     def close(self) -> None:
         with self._guard:
@@ -71,10 +69,18 @@ class Index:
     def scan_is_due(self) -> bool:
         return self._scanned_at is None or time.monotonic() - self._scanned_at > SCAN_EVERY_S
 
-    def read(self, query: Query[T], *, sees: Sight = "files", hurried: bool = False) -> T:
+    def read(
+        self,
+        query: Query[T],
+        *,
+        sees: Sight = "files",
+        hurried: bool = False,
+        until: float = math.inf,
+    ) -> T:
         """Catch up as far as `sees` asks, then run `query` on one snapshot.
 
-        While another process is writing to the index, a `hurried` caller takes it as it is.
+        While another process is writing to the index, a `hurried` caller takes it as it is. So does
+        any, at the time `until`, with the first index of a large vault: it has to ask `share`.
         """
         # It is only a cache: if it fails, try a new file, and then do without one.
         remedies = [self.discard, self._use_memory]
@@ -82,16 +88,18 @@ class Index:
         while True:
             try:
                 if sees != "cached":
-                    self._catch_up(scan=sees == "files" and self.scan_is_due)
-                with self._guard, database.transaction(db := self._connection(), "DEFERRED"):
+                    self._catch_up(scan=sees == "files" and self.scan_is_due, until=until)
+                with self._access("DEFERRED") as db:
                     return query(db)
             except _DAMAGE as error:
                 log.fault(log.INFO, "index_failed", error)
                 log.spent(retries=1)
-                busy = getattr(error, "sqlite_errorcode", 0) & 0xFF == sqlite3.SQLITE_BUSY
+                busy = database.is_busy(error)
+                size = max(self._files, self._backlog.total)
+                may_leave = hurried or (self._backlog.is_open and time.monotonic() > until)
                 # For about as long as it would take to index the vault in memory.
-                patience = deadline.left(min(_MOST_WAIT_S, 0.5 + self._files / 1000))
-                if busy and hurried and sees != "cached" and self._db:
+                patience = deadline.left(min(database.MOST_WAIT_S, 0.5 + size / 1000))
+                if busy and may_leave and sees != "cached" and self._db:
                     sees = "cached"
                 elif busy and time.monotonic() - started < patience:
                     deadline.pause(0.02)
@@ -104,6 +112,27 @@ class Index:
                     del remedies[: -1 if busy else 0]
                     remedies.pop(0)()
                     sees = "commits" if sees == "cached" else sees
+
+    def share(self, db: sqlite3.Connection) -> tuple[int, int] | None:
+        """In a query: how many memories an unfinished index has, and about how many it will."""
+        if _head_of(db) is not None:
+            return None
+        done = postings.totals(db).memories
+        return done, max(done, self._backlog.total)
+
+    def build_on(self) -> None:
+        """Finish a first index that a search has left."""
+        if self._backlog.is_open:
+            self._is_building = True
+            try:
+                self.catch_up()
+            finally:
+                self._is_building = False
+
+    @contextmanager
+    def _access(self, kind: str) -> Iterator[sqlite3.Connection]:
+        with self._guard, database.transaction(db := self._connection(), kind):
+            yield db
 
     def twins(self, fingerprint: str) -> list[str]:
         """For the holder of the vault's lock: the ids of memories that may say just this."""
@@ -228,20 +257,29 @@ class Index:
         with self._guard:
             return _head_of(self._connection())
 
-    def _catch_up(self, *, scan: bool) -> None:
+    def _catch_up(self, *, scan: bool, until: float) -> None:
         store = self._store
         indexed, head = self._indexed_head(), store.head() or ""
         if indexed == head and not scan and not self._touched:
             return
+        if indexed is None and self._is_building and until < math.inf:
+            return  # Not even its last scan is worth making twice.
         if store.unfinished:
             with store.quiet():
                 pass  # The files of `head` are in place after this.
 
         started = time.monotonic()
         stale = self._changed(indexed, head)
+        if stale is None or len(stale) > backlog.WHOLE:
+            with deadline.suspended():
+                if not self._backlog.work(until):
+                    return
+            if self._indexed_head() != indexed:
+                stale = None
+            started = time.monotonic()
         scanning = stale is None or scan
         if stale is None:
-            stale = self._scan()
+            stale = self._scan() if self._watch else self._hand_edits()
         elif scan:
             stale |= self._hand_edits()
         with self._guard:
@@ -281,7 +319,8 @@ class Index:
                 self._watch.close()
                 self._watch = None
             # Not at the first scan: a command that makes just one would pay for nothing.
-            if self._files >= WATCH_FROM:
+            # But a second scan of a very large vault takes far longer than that.
+            if self._files >= WATCH_FROM or self._is_very_large():
                 self._watch, self._watched_since = Watch.start(self._store.root), now
                 try:
                     self._touched |= dict.fromkeys(self._scan(), now)
@@ -290,6 +329,9 @@ class Index:
                     raise
                 return set()
         return self._scan()
+
+    def _is_very_large(self) -> bool:
+        return postings.totals(self._connection()).memories >= _WATCH_AT_ONCE_FROM
 
     def _scan(self) -> set[str]:
         found = dict(self._store.tree.scan_memories())
@@ -301,64 +343,14 @@ class Index:
         return stale | found.keys()
 
     def _index(self, paths: Iterable[str], head: str | None) -> None:
-        places: dict[str, set[str]] = {}
-        for path in paths:
-            places.setdefault(layout.id_at(path) or "/" + path, set()).add(path)
-        units = sorted(places)
+        units, entries = sorted(intake.by_id(paths).items()), Entries()
         # Each commit rewrites pages all over the file, so a larger index needs fewer of them.
         step = min(max(_BULK, len(units) // 40), _MOST_AT_ONCE)
         for start in range(0, len(units) + 1, step):
             deadline.check()
-            with self._guard, database.transaction(db := self._connection()):
-                for unit in units[start : start + step]:
-                    if unit.startswith("/"):
-                        self._index_stray(db, unit[1:])
-                    else:
-                        self._index_memory(db, unit, places[unit])
+            with self._access("IMMEDIATE") as db:
+                intake.update(db, self._store, entries, units[start : start + step])
                 if start + step > len(units) and head is not None:
                     db.execute("INSERT OR REPLACE INTO meta VALUES ('head', ?)", (head,))
             if len(units) > _BULK:
                 progress.report("Indexing", min(start + step, len(units)), len(units))
-
-    def _index_memory(self, db: sqlite3.Connection, id: str, changed: set[str]) -> None:
-        known = db.execute("SELECT path, revision FROM memories WHERE id = ?", (id,)).fetchone()
-        were = db.execute("SELECT path FROM files WHERE id = ?", (id,))
-        places = changed.union(path for (path,) in were)
-        db.execute("DELETE FROM files WHERE id = ?", (id,))
-        first, standing = None, False
-        for path in filter(places.__contains__, layout.paths_of(id)):
-            stamp, problem = UNSETTLED, None
-            try:
-                data, stamp = self._store.tree.read_stamped(path, any_size=layout.is_archived(path))
-                if data is None:
-                    continue
-                version = Version(path, data)
-                if first and not version.archived:
-                    problem = f"{path} is hidden by {first}, which has the same id. Rename one."
-                elif not version.archived:
-                    if known != (path, version.revision):
-                        memory = fields.load(version, self._store.label)[1]
-                        self._store.keep(version)
-                        if known:
-                            database.remove(db, id)
-                        database.insert(db, path, memory, data)
-                    standing = True
-            except InvalidError as error:
-                problem = error.message
-            first = first or path
-            db.execute("INSERT INTO files VALUES (?, ?, ?, ?)", (path, id, stamp, problem))
-        if known and not standing:
-            database.remove(db, id)
-
-    def _index_stray(self, db: sqlite3.Connection, path: str) -> None:
-        """A file whose name or place is no memory's."""
-        shown = path.encode(errors="backslashreplace").decode()
-        db.execute("DELETE FROM files WHERE path = ?", (shown,))
-        stamp = UNSETTLED
-        try:
-            data, stamp = self._store.tree.read_stamped(path)
-            if data is not None:
-                fields.load(Version(path, data))
-        except InvalidError as error:
-            problem = error.message.replace(path, shown)
-            db.execute("INSERT INTO files VALUES (?, NULL, ?, ?)", (shown, stamp, problem))

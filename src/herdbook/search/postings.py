@@ -1,38 +1,57 @@
-"""Which memories hold a stem, and how often. FTS5 stores this; the scoring is our own.
+"""Which memories hold a stem, and how often.
 
-FTS5's `bm25` fixes how much length counts, and reads a row for every match. Here a memory's number
-carries its length in its low bits, so the lists alone are enough to score it.
+FTS5 keeps each memory's stems, and finds them for hooks. It would give a list one row at a time,
+so each is also packed as two arrays. A memory's number carries its length in its low bits, so the
+lists alone are enough to score it.
+
+Packing one memory would touch a page for each of its words. So the latest changes stay loose, a
+reader applies them to what it reads, and they are packed together.
 """
 
 import math
 import sqlite3
-from collections import Counter
+from array import array
+from bisect import bisect_left
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from functools import lru_cache
+from itertools import groupby
 from typing import NamedTuple
 
 import msgspec
 
-from herdbook.model.memory import Memory
-from herdbook.search import terms
+from herdbook.search import rows, terms
 from herdbook.search.queries import AMONG, as_json
 
 LENGTH_BITS = 7
 _STEPS_PER_DOUBLING = 6
 LENGTHS = [2 ** (step / _STEPS_PER_DOUBLING) for step in range(1 << LENGTH_BITS)]
-# A field weighs more by standing in the text this many times.
-_NAME, _DESCRIPTION, _TAGS = 2, 1, 2
-_LONGEST_SPELLED = 32
+MOST_LOOSE = 64
+# A row has the part of a list for 8,192 numbers, so that a change to it costs the same at any size.
+BLOCK_BITS = 13 + LENGTH_BITS
+_MOST_TIMES = 255
 
 # `spellings` only grows. A word that no memory holds any more has no postings, and finds nothing.
 SCHEMA = """
-CREATE VIRTUAL TABLE IF NOT EXISTS stems USING fts5 (text, tokenize = ascii, columnsize = 0);
-CREATE VIRTUAL TABLE IF NOT EXISTS postings USING fts5vocab (stems, instance);
+CREATE VIRTUAL TABLE IF NOT EXISTS stems USING fts5 (
+    text, tokenize = ascii, columnsize = 0, detail = none
+);
+CREATE TABLE IF NOT EXISTS lists (
+    stem TEXT, block INTEGER, counts BLOB, numbers BLOB, UNIQUE (stem, block)
+);
+CREATE TABLE IF NOT EXISTS gone (n INTEGER PRIMARY KEY, text TEXT);
 CREATE TABLE IF NOT EXISTS spellings (word TEXT PRIMARY KEY) WITHOUT ROWID;
-CREATE TABLE IF NOT EXISTS totals (memories INTEGER, length REAL, added INTEGER, birth INTEGER);
-INSERT INTO totals SELECT 0, 0, 0, random() WHERE NOT EXISTS (SELECT 1 FROM totals);
+CREATE TABLE IF NOT EXISTS totals (
+    memories INTEGER, length REAL, added INTEGER, birth INTEGER, packed INTEGER
+);
+INSERT INTO totals SELECT 0, 0, 0, random(), 0 WHERE NOT EXISTS (SELECT 1 FROM totals);
 """
+_APPEND = (
+    "ON CONFLICT (stem, block) DO UPDATE SET counts = CAST(counts || excluded.counts AS BLOB), "
+    "numbers = CAST(numbers || excluded.numbers AS BLOB)"
+)
 
-_numbers = msgspec.json.Decoder(list[int])
-_lists = msgspec.json.Decoder(list[list[int]])
+_texts = msgspec.json.Decoder(dict[int, str])
 
 
 class Totals(NamedTuple):
@@ -42,72 +61,179 @@ class Totals(NamedTuple):
     length: float
     added: int
     birth: int
+    packed: int
 
 
 def totals(db: sqlite3.Connection) -> Totals:
     return Totals(*db.execute("SELECT * FROM totals").fetchone())
 
 
-def add(db: sqlite3.Connection, memory: Memory) -> int:
-    """Index a memory's words, and return its new number."""
-    found = (
-        terms.of_text(memory.name) * _NAME
-        + terms.of_text(memory.description or "") * _DESCRIPTION
-        + terms.of_text(" ".join(memory.tags)) * _TAGS
-        + terms.of_text(memory.body)
-    )
-    stems = [term.stem for term in found if not term.is_stop]
-    step = min(round(math.log2(len(stems) or 1) * _STEPS_PER_DOUBLING), len(LENGTHS) - 1)
+class Posting:
+    """The memories that hold a stem, in rising order, and how often each does."""
+
+    __slots__ = ("counts", "numbers")
+
+    def __init__(self, numbers: bytes = b"", counts: bytes = b"") -> None:
+        self.numbers, self.counts = array("I", numbers), bytearray(counts)
+        if len(self.numbers) != len(self.counts):
+            raise ValueError("a list of the index is damaged")
+
+    @classmethod
+    def of(cls, counts: Mapping[int, int]) -> "Posting":
+        found = cls()
+        for n in sorted(counts):
+            found.append(n, counts[n])
+        return found
+
+    def __len__(self) -> int:
+        return len(self.numbers)
+
+    def __contains__(self, n: int) -> bool:
+        at = bisect_left(self.numbers, n)
+        return at < len(self.numbers) and self.numbers[at] == n
+
+    def items(self) -> Iterable[tuple[int, int]]:
+        return zip(self.numbers, self.counts, strict=True)
+
+    def append(self, n: int, count: int) -> None:
+        self.numbers.append(n)
+        self.counts.append(min(count, _MOST_TIMES))
+
+    def remove(self, n: int) -> None:
+        if n in self:
+            at = bisect_left(self.numbers, n)
+            del self.numbers[at], self.counts[at]
+
+
+def add(db: sqlite3.Connection, texts: Sequence[tuple[str, int]], words: set[str]) -> list[int]:
+    """Index memories, each as its stems and its length, and return their new numbers."""
+    steps = [
+        min(round(math.log2(length or 1) * _STEPS_PER_DOUBLING), len(LENGTHS) - 1)
+        for _, length in texts
+    ]
+    before = totals(db)
+    numbers = [at << LENGTH_BITS | step for at, step in enumerate(steps, before.added + 1)]
     db.execute(
-        "UPDATE totals SET memories = memories + 1, length = length + ?, added = added + 1",
-        (LENGTHS[step],),
+        "UPDATE totals SET memories = memories + ?1, length = length + ?2, added = added + ?1",
+        (len(texts), sum(LENGTHS[step] for step in steps)),
     )
-    n = totals(db).added << LENGTH_BITS | step
-    distinct = set(found)
-    stems += sorted({term.stem for term in distinct if term.is_stop})
-    db.execute("INSERT INTO stems (rowid, text) VALUES (?, ?)", (n, " ".join(stems)))
-    words = [t.word for t in distinct if 2 < len(t.word) <= _LONGEST_SPELLED and not t.is_stop]
-    db.executemany("INSERT OR IGNORE INTO spellings VALUES (?)", zip(words))
-    return n
+    stems = [(n, text) for n, (text, _) in zip(numbers, texts, strict=True)]
+    rows.insert(db, "stems (rowid, text)", stems)
+    db.execute(
+        "INSERT OR IGNORE INTO spellings SELECT value FROM json_each(?)", (as_json(sorted(words)),)
+    )
+    if before.added + len(texts) - before.packed >= MOST_LOOSE:
+        _pack_added(db, before.packed)
+    return numbers
 
 
 def remove(db: sqlite3.Connection, n: int) -> None:
+    if n >> LENGTH_BITS <= totals(db).packed:
+        db.execute("INSERT INTO gone SELECT rowid, text FROM stems WHERE rowid = ?", (n,))
     db.execute("DELETE FROM stems WHERE rowid = ?", (n,))
     db.execute(
         "UPDATE totals SET memories = memories - 1, length = length - ?",
         (LENGTHS[n % len(LENGTHS)],),
     )
+    if db.execute("SELECT count(*) FROM gone").fetchone()[0] >= MOST_LOOSE:
+        _pack_gone(db)
 
 
-def of(db: sqlite3.Connection, stem: str) -> Counter[int]:
-    """How often each memory holds the stem."""
-    # One unspaced character is the start of each pair that begins with it.
-    is_start = len(stem) == 1 and terms.is_unspaced(stem)
-    which = "BETWEEN ?1 AND ?1 || char(1114111)" if is_start else "= ?"
-    found = db.execute(f"SELECT json_group_array(doc) FROM postings WHERE term {which}", (stem,))
-    return Counter(_numbers.decode(found.fetchone()[0]))
+def _loose(db: sqlite3.Connection, packed: int) -> dict[int, str]:
+    sql = "SELECT json_group_object(CAST(rowid AS TEXT), text) FROM stems WHERE rowid >= ?"
+    return _texts.decode(db.execute(sql, ((packed + 1) << LENGTH_BITS,)).fetchone()[0])
 
 
-def count(db: sqlite3.Connection, stem: str) -> int:
-    return int(db.execute("SELECT count(*) FROM stems(?)", (_literal(stem),)).fetchone()[0])
+def _pack_added(db: sqlite3.Connection, packed: int) -> None:
+    loose = _loose(db, packed)
+    for block, numbers in groupby(sorted(loose), lambda n: n >> BLOCK_BITS):
+        found: defaultdict[str, list[int]] = defaultdict(list)
+        for n in numbers:
+            for stem in loose[n].split():
+                found[stem].append(n)
+        parts = [(stem, block, *_packed(Counter(found[stem]))) for stem in sorted(found)]
+        rows.insert(db, "lists", parts, _APPEND)
+    db.execute("UPDATE totals SET packed = added")
 
 
-def is_held(db: sqlite3.Connection, stem: str) -> bool:
-    return bool(db.execute("SELECT 1 FROM stems(?) LIMIT 1", (_literal(stem),)).fetchone())
+def _packed(counts: Mapping[int, int]) -> tuple[bytearray, bytearray]:
+    try:
+        times = bytearray(counts.values())
+    except ValueError:
+        times = bytearray(min(count, _MOST_TIMES) for count in counts.values())
+    return times, bytearray(array("I", list(counts)))
 
 
-def _literal(stem: str) -> str:
-    return f'"{stem}"'  # A stem has no quotes, so it cannot act as syntax.
+def _pack_gone(db: sqlite3.Connection) -> None:
+    found: defaultdict[tuple[str, int], list[int]] = defaultdict(list)
+    for n, text in db.execute("SELECT n, text FROM gone"):
+        for stem in set(text.split()):
+            found[stem, n >> BLOCK_BITS].append(n)
+    for key, numbers in found.items():
+        sql = "SELECT rowid, numbers, counts FROM lists WHERE stem = ? AND block = ?"
+        row, *packed = db.execute(sql, key).fetchone()
+        part = Posting(*packed)
+        for n in numbers:
+            part.remove(n)
+        if part:
+            sql = "UPDATE lists SET numbers = ?, counts = ? WHERE rowid = ?"
+            db.execute(sql, (part.numbers, part.counts, row))
+        else:
+            db.execute("DELETE FROM lists WHERE rowid = ?", (row,))
+    db.execute("DELETE FROM gone")
 
 
-def holders(db: sqlite3.Connection, stems: list[str], most: int) -> list[list[int]]:
-    """For each stem that at most `most` memories hold, those memories. No long list is read."""
-    found = db.execute(
-        "SELECT json_group_array(json((SELECT json_group_array(rowid) "
-        "FROM (SELECT rowid FROM stems(value) LIMIT ?)))) FROM json_each(?)",
-        (most + 1, as_json([_literal(stem) for stem in stems])),
-    )
-    return [numbers for numbers in _lists.decode(found.fetchone()[0]) if len(numbers) <= most]
+@lru_cache(2 * MOST_LOOSE)
+def _counted(text: str) -> Counter[str]:
+    return Counter(text.split())
+
+
+class Lists:
+    """The lists as one snapshot of the index has them. What it returns is not to be changed."""
+
+    def __init__(self, db: sqlite3.Connection) -> None:
+        self.db, self.totals = db, totals(db)
+        loose = _loose(db, self.totals.packed) if self.totals.added > self.totals.packed else {}
+        self._added = [(n, _counted(text)) for n, text in sorted(loose.items())]
+        self._gone = [(n, _counted(text)) for n, text in db.execute("SELECT n, text FROM gone")]
+        self._read: dict[str, Posting] = {}
+
+    def of(self, stem: str) -> Posting:
+        if (found := self._read.get(stem)) is None:
+            # One unspaced character is the start of each pair that begins with it.
+            is_start = len(stem) == 1 and terms.is_unspaced(stem)
+            found = self._read[stem] = self._starting(stem) if is_start else self._exactly(stem)
+        return found
+
+    def _exactly(self, stem: str) -> Posting:
+        found = Posting()
+        sql = "SELECT numbers, counts FROM lists WHERE stem = ? ORDER BY block"
+        if parts := self.db.execute(sql, (stem,)).fetchall():
+            found = Posting(*map(b"".join, zip(*parts, strict=True)))
+        for n, counts in self._gone:
+            if stem in counts:
+                found.remove(n)
+        for n, counts in self._added:
+            if stem in counts:
+                found.append(n, counts[stem])
+        return found
+
+    def _starting(self, start: str) -> Posting:
+        sql = "SELECT DISTINCT stem FROM lists WHERE stem BETWEEN ?1 AND ?1 || char(1114111)"
+        stems = {stem for (stem,) in self.db.execute(sql, (start,))}
+        stems.update(stem for _, counts in self._added for stem in counts if stem[0] == start)
+        found: Counter[int] = Counter()
+        for stem in stems:
+            found.update(dict(self._exactly(stem).items()))
+        return Posting.of(found)
+
+    def short(self, stems: list[str], most: int) -> list[Posting]:
+        """The lists of the stems that at most `most` memories hold. No long list is read."""
+        sql = f"SELECT stem FROM lists WHERE stem IN {AMONG} GROUP BY stem"
+        sql += " HAVING sum(length(counts)) > ?"
+        long = {s for (s,) in self.db.execute(sql, (as_json(stems), most + len(self._gone)))}
+        found = (self._exactly(stem) for stem in stems if stem not in long)
+        return [posting for posting in found if len(posting) <= most]
 
 
 def texts(db: sqlite3.Connection, numbers: list[int]) -> dict[int, str]:

@@ -105,6 +105,21 @@ def superseded(db: sqlite3.Connection) -> list[str]:
     return [id for (id,) in db.execute("SELECT old FROM supersedes")]
 
 
+def successors(
+    db: sqlite3.Connection, among: list[str] | None
+) -> list[tuple[str, str, Summary | None]]:
+    """Each superseded id and its successor's, with the summary if that may be a branch's."""
+    sql = (
+        "SELECT old, id, CASE WHEN instr(summary, CAST('on_branch' AS BLOB)) THEN summary END "
+        "FROM supersedes CROSS JOIN memories USING (n) CROSS JOIN contents USING (n)"
+    )
+    if among is None:
+        found = db.execute(sql)
+    else:
+        found = db.execute(f"{sql} WHERE old IN {AMONG}", (as_json(among),))
+    return [(old, id, packed and _summaries.decode(packed)) for old, id, packed in found]
+
+
 def by_ids(db: sqlite3.Connection, ids: list[str]) -> list[Summary]:
     found = db.execute(f"SELECT n FROM memories WHERE id IN {AMONG}", (as_json(ids),))
     return [row(db, n).summary for (n,) in found.fetchall()]

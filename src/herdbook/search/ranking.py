@@ -51,18 +51,24 @@ def snippet(body: str, stems: Mapping[str, float]) -> str:
     places = []
     for stem in stems:
         # A stem's last letter may not be the word's: "retri" stands for "retry".
-        start, at = stem[: max(4, len(stem) - 1)], -1
-        for _ in range(_MOST_PLACES):
-            if (at := lower.find(start, at + 1)) < 0:
-                break
+        start = stem[:-1] if len(stem) > 4 else stem
+        at, left = lower.find(start), _MOST_PLACES
+        while at >= 0 and left:
             places.append((at, stem))
+            at, left = lower.find(start, at + 1), left - 1
     places.sort()
-
-    def worth(first: int) -> float:
-        end = places[first][0] + SNIPPET // 2
-        return sum(stems[stem] for stem in {s for at, s in places[first : first + 8] if at < end})
-
-    at = places[max(range(len(places)), key=worth)][0] if places else 0
+    at, most = 0, 0.0
+    for first, (place, _) in enumerate(places):
+        end, worth, seen = place + SNIPPET // 2, 0.0, []
+        for other, stem in places[first : first + 8]:
+            if other >= end:
+                break
+            if stem not in seen:
+                seen.append(stem)
+                worth += stems[stem]
+        # The same stems in another order may add up to a hair more.
+        if worth > most + 1e-9:
+            at, most = place, worth
     begin = body.rfind("\n", 0, at) + 1
     if at - begin > SNIPPET // 3:
         begin = body.find(" ", at - SNIPPET // 4, at) + 1 or at
@@ -120,7 +126,7 @@ def candidates(
     return [
         Candidate(
             row,
-            scorer.scores.get(n, 0),
+            scorer.score(n),
             mean.get(n, UNRELATED) - UNRELATED,
             stems,
             cover=scorer.cover(n),

@@ -2,7 +2,7 @@
 
 import sqlite3
 
-from herdbook.search import postings, queries, scoring, terms
+from herdbook.search import queries, scoring, terms
 from herdbook.search.queries import Filter, Row
 
 _CANDIDATES = 20
@@ -25,9 +25,9 @@ def likely(db: sqlite3.Connection, prompt: str, filter: Filter) -> dict[str, flo
     """By id, the scores of those that fit best. Alone that is too little to tell them."""
     scorer = scoring.Scorer(db)
     for term in _telling(prompt):
-        if counts := postings.of(db, term.stem):
-            scorer.add(counts, scorer.rarity(len(counts)))
-    best = scoring.top(db, scorer.scores, filter, _LIKELY)
+        if counts := scorer.lists.of(term.stem):
+            scorer.add(counts)
+    best = scorer.top(filter, _LIKELY)
     return {queries.row(db, n).summary.id: score for n, score in best}
 
 
@@ -37,15 +37,15 @@ def clear_matches(db: sqlite3.Connection, prompt: str, filter: Filter, lean: boo
     With `lean`, files will bring their own memories, so a match must stand out among the rest.
     """
     idle, wanted = terms.roots(_REQUEST_WORDS), _telling(prompt)
-    most = max(5, postings.totals(db).memories // 5)
     scorer, telling = scoring.Scorer(db), []
+    most = max(5, scorer.lists.totals.memories // 5)
     for term in wanted:
-        if 0 < len(counts := postings.of(db, term.stem)) <= most:
-            scorer.add(counts, scorer.rarity(len(counts)))
+        if 0 < len(counts := scorer.lists.of(term.stem)) <= most:
+            scorer.add(counts)
             telling.append(term.word)
     asked = terms.roots(" ".join(term.word for term in wanted))
     rare = terms.roots(" ".join(telling))
-    best = scoring.top(db, scorer.scores, filter, _CANDIDATES)
+    best = scorer.top(filter, _CANDIDATES)
     if lean and best:
         crowd = best[_CROWD][1] if len(best) > 2 * _CROWD else 0
         least = max(best[0][1] * _RIVAL, crowd * _STANDS_OUT)

@@ -2,9 +2,7 @@
 
 import math
 import sqlite3
-from collections import Counter
 from collections.abc import Mapping
-from itertools import chain
 
 from herdbook.model.memory import Memory
 from herdbook.model.results import Similar
@@ -38,16 +36,20 @@ def _shares(db: sqlite3.Connection, stems: list[str], id: str) -> dict[int, floa
     memories, own = db.execute(
         "SELECT memories, (SELECT n FROM memories WHERE id = ?) FROM totals", (id,)
     ).fetchone()
-    lists = postings.holders(db, stems, max(_COMMON, memories // 100))
+    short = postings.Lists(db).short(stems, max(_COMMON, memories // 100))
+    lists = [set(posting.numbers) for posting in short]
     others = [len(holders) - (own in holders) for holders in lists]
     worths = [scoring.information(count, memories) for count in others]
     # One word in common is chance, if there could be more.
     fewest, whole, shares = min(2, sum(map(bool, others))), sum(worths), {}
-    for n, count in Counter(chain.from_iterable(lists)).items():
-        if count >= fewest and n != own:
-            held = sum([worth for worth, each in zip(worths, lists, strict=True) if n in each])
-            if held >= _LEAST_SHARE * whole:
-                shares[n] = held / whole
+    seen, again = set[int](), set[int]()
+    for each in lists:
+        again |= seen & each
+        seen |= each
+    for n in (again if fewest > 1 else seen) - {own}:
+        held = sum([worth for worth, each in zip(worths, lists, strict=True) if n in each])
+        if held >= _LEAST_SHARE * whole:
+            shares[n] = held / whole
     return shares
 
 

@@ -1,11 +1,10 @@
 """What else a word of a query may stand for, among the words that the vault uses."""
 
-import sqlite3
 import string
 from collections.abc import Iterable, Iterator
 from itertools import islice
 
-from herdbook.search import postings
+from herdbook.search.postings import Lists
 from herdbook.search.queries import AMONG, as_json
 from herdbook.search.stemming import stem
 from herdbook.search.terms import Term
@@ -31,64 +30,64 @@ for _pair in _SHORT_FORMS.split():
     _SAME.setdefault(_long, []).append(_short)
 
 
-def variants(db: sqlite3.Connection, term: Term, known: bool) -> dict[str, float]:
+def variants(lists: Lists, term: Term, known: bool) -> dict[str, float]:
     """Other stems and their weights. Only a word that no memory holds can be a typo."""
     found = dict.fromkeys(_SAME.get(term.stem, ()), _SHORT_FORM)
     word = term.word
 
     def offer(words: Iterable[str], weight: float) -> None:
-        for other in words:
-            found[stem(other)] = max(weight, found.get(stem(other), 0))
+        for other in map(stem, words):
+            found[other] = max(weight, found.get(other, 0))
 
     if not term.is_stop and not word.isdigit():
         part = _PART_OF_KNOWN if known else _PART
         if len(word) >= 3 + known:
-            offer(_shortest(db, "word > ?1 AND word < ?1 || char(1114111)", word), part)
+            offer(_shortest(lists, "word > ?1 AND word < ?1 || char(1114111)", word), part)
         # "auth" stands for "authentication", but "plan" not for "planted".
         ends = range(4 if len(word) >= 10 else 5, len(word) - 1)
-        offer(among(db, [word[:end] for end in ends]), part)
+        offer(among(lists, [word[:end] for end in ends]), part)
         if not known and len(word) >= 5:
-            offer(_shortest(db, "instr(word, ?) > 1", word), _PART)
+            offer(_shortest(lists, "instr(word, ?) > 1", word), _PART)
         if not known and len(word) >= 4:
-            for other, slips in _near(db, word):
+            for other, slips in _near(lists, word):
                 offer([other], _SLIP if slips == 1 else _TWO_SLIPS)
     found.pop(term.stem, None)
     best = sorted(found.items(), key=lambda item: -item[1])
-    return dict(islice((item for item in best if postings.is_held(db, item[0])), _MOST))
+    return dict(islice((item for item in best if lists.of(item[0])), _MOST))
 
 
-def halves(db: sqlite3.Connection, word: str) -> list[str]:
+def halves(lists: Lists, word: str) -> list[str]:
     """Two of the vault's words that were run together in this one, as evenly as may be."""
     cuts = sorted(range(3, len(word) - 2), key=lambda cut: abs(2 * cut - len(word)))
-    present = set(among(db, [half for cut in cuts for half in (word[:cut], word[cut:])]))
+    present = set(among(lists, [half for cut in cuts for half in (word[:cut], word[cut:])]))
     pairs = ([word[:cut], word[cut:]] for cut in cuts)
     return next((pair for pair in pairs if present.issuperset(pair)), [])
 
 
-def among(db: sqlite3.Connection, words: list[str]) -> list[str]:
+def among(lists: Lists, words: list[str]) -> list[str]:
     if not words:
         return []
-    found = db.execute(f"SELECT word FROM spellings WHERE word IN {AMONG}", (as_json(words),))
+    found = lists.db.execute(f"SELECT word FROM spellings WHERE word IN {AMONG}", (as_json(words),))
     # The spelling of a word outlives its last memory.
-    return [word for (word,) in found if postings.is_held(db, stem(word))]
+    return [word for (word,) in found if lists.of(stem(word))]
 
 
-def _shortest(db: sqlite3.Connection, condition: str, word: str) -> list[str]:
+def _shortest(lists: Lists, condition: str, word: str) -> list[str]:
     query = f"SELECT word FROM spellings WHERE {condition} ORDER BY length(word) LIMIT {3 * _MOST}"
-    return [word for (word,) in db.execute(query, (word,))]
+    return [word for (word,) in lists.db.execute(query, (word,))]
 
 
-def _near(db: sqlite3.Connection, word: str) -> Iterator[tuple[str, int]]:
+def _near(lists: Lists, word: str) -> Iterator[tuple[str, int]]:
     """The nearest words: one slip away, or for a long word two."""
     if not word.isalpha():
         return
     # Among short words, a wrong or extra letter gives another real word far too often.
-    if found := among(db, _slips(word, letters_too=len(word) >= 5)):
+    if found := among(lists, _slips(word, letters_too=len(word) >= 5)):
         yield from ((other, 1) for other in found)
     elif len(word) >= 9:
         from rapidfuzz import distance, process  # Slow to import, and seldom needed.
 
-        words = db.execute(
+        words = lists.db.execute(
             "SELECT group_concat(word, ' ') FROM spellings WHERE word > ?1 "
             "AND word < ?1 || char(1114111) AND abs(length(word) - ?2) <= 2",
             (word[0], len(word)),

@@ -46,7 +46,7 @@ def plain(word: str) -> str:
 
 def stem(word: str) -> str:
     """`word` is in lower case."""
-    for first, last, language in _SCRIPTS:
+    for first, last, language in () if word.isascii() else _SCRIPTS:
         if first <= word[0] <= last:
             return plain(_stemmer(language).stemWord(word)) or word
     word = plain(word)

@@ -16,6 +16,7 @@ _UNSPACED_RUN = re.compile(f"[{_UNSPACED}]+")
 _WORD = re.compile(
     r"(?:[^\W_]|[\u0300-\u036f\u064b-\u0652\u0900-\u0963\u0966-\u0dff\u0e01-\u0eff])+"
 )
+_PLAIN_WORD = re.compile("[a-z0-9]+")
 # Without the skin tones, so that any finds the others.
 _EMOJI = re.compile("[\u2600-\u27bf\u2b50\U0001f300-\U0001f3fa\U0001f400-\U0001faff]")
 _SIGNED = re.compile(r"\b([A-Za-z])(\+\+|#)")
@@ -56,23 +57,31 @@ class Term(NamedTuple):
     is_stop: bool
 
 
-def _split(piece: str) -> tuple[Term, ...]:
-    found = words(piece)
+@lru_cache(maxsize=8192)
+def _term(word: str) -> Term:
+    return Term(plain(word), stem(word), word in STOP_WORDS)
+
+
+def of_piece(piece: str) -> tuple[Term, ...]:
+    """Of a text's characters between two spaces."""
+    is_plain = piece.isascii() and piece.islower() and "+" not in piece and "#" not in piece
+    found = _PLAIN_WORD.findall(piece) if is_plain else words(piece)
     # `test_db` and `test-db` are also `testdb`, as `testDb` is, so any style finds the others.
-    if len(found) > 1 and not _UNSPACED_RUN.search(piece):
-        found += [re.sub("[_-]", "", name.lower()) for name in _JOINED.findall(piece)]
-    found += _EMOJI.findall(piece)
-    return tuple(Term(plain(w[:_LONGEST]), stem(w[:_LONGEST]), w in STOP_WORDS) for w in found)
+    if len(found) > 1 and (is_plain or not _UNSPACED_RUN.search(piece)):
+        found += [name.lower().replace("_", "").replace("-", "") for name in _JOINED.findall(piece)]
+    if not is_plain:
+        found += _EMOJI.findall(piece)
+    return tuple([_term(word[:_LONGEST]) for word in found])
 
 
-_remembered = lru_cache(maxsize=8192)(_split)
+_remembered = lru_cache(maxsize=4096)(of_piece)
 
 
 def of_text(text: str) -> list[Term]:
     return [
         term
         for piece in text.split()
-        for term in (_remembered(piece) if len(piece) <= _LONGEST else _split(piece))
+        for term in (_remembered(piece) if len(piece) <= _LONGEST else of_piece(piece))
     ]
 
 

@@ -303,8 +303,8 @@ class Store(ABC):
     def keep(self, version: Version) -> None:
         """Keep a version that is about to be shown, so that it can serve as a base."""
         self.lineage.note([version])
-        target = self.state / "shown" / version.revision
-        if not self._is_stored(target.name):
+        if not self._is_stored(version.revision):
+            target = self.state / "shown" / version.revision
             # Without it, an update from this version is a conflict and nothing worse.
             with suppress(OSError):
                 if files.read_if_present(target) != version.data:

@@ -104,7 +104,7 @@ async def search(
         )
     result = await vault.search(" ".join(words) if words else None, **given(options))
     call.show(result, (line for hit in result.results for line in _hit(hit)))
-    if not result.results:
+    if not result.results and not result.partial:
         await _explain_nothing(call, vault, options["profile"])
     if not call.json and sys.stderr and sys.stderr.isatty():
         from herdbook.api.internal import search_advice
