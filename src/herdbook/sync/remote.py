@@ -16,7 +16,7 @@ from herdbook.git.refs import BRANCHES, UPSTREAM, Refs
 from herdbook.model.errors import AuthError, BusyError, InvalidError, StorageError, UnsupportedError
 from herdbook.sync import credentials, failures
 from herdbook.sync.failures import redact
-from herdbook.system import deadline, files, flow
+from herdbook.system import deadline, files, flow, progress
 from herdbook.system.bare import has_drive
 from herdbook.system.process import Finished
 
@@ -27,6 +27,10 @@ _SHA1 = re.compile(r"[0-9a-f]{40}")
 # Even a remote that never falls silent must not hold a sync for ever.
 _LONGEST_TRANSFER_S = 6 * 3600
 _LOCAL_S = 30
+_COUNT = re.compile(
+    rb"(Receiving objects|Resolving deltas|Writing objects): +\d+% \((\d{1,12})/(\d{1,12})\)"
+)
+_LEAST_SHOWN = 1000
 
 # Git withholds `-c` settings from the far end, even for a local path: its hooks still run.
 _OVERRIDES = (
@@ -238,6 +242,16 @@ class Remote:
         return head.removeprefix(BRANCHES) or _DEFAULT_BRANCH
 
 
+class _Transfer(flow.Flow):
+    """Passes on git's counts, where they are large."""
+
+    def heard(self, text: bytearray) -> None:
+        for job, done, total in _COUNT.findall(text):
+            if int(total) >= _LEAST_SHOWN:
+                progress.report(job.decode(), int(done), int(total))
+        super().heard(text)
+
+
 class _Call:
     """The git commands behind one method of `Remote`, sharing credentials."""
 
@@ -311,7 +325,7 @@ class _Call:
         )
 
     def _transfer(self, *args: str, env: Mapping[str, str]) -> Finished:
-        self.transfer = flow.Flow(self._patience)
+        self.transfer = _Transfer(self._patience)
         done = self.local(*args, env={**env, **flow.ENVIRONMENT}, watch=self.transfer)
         self.flowed += self.transfer.flowed
         self.transfer = None

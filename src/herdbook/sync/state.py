@@ -11,7 +11,12 @@ from herdbook.model.results import SyncFailure
 from herdbook.system import files
 
 PUSHES_PER_MINUTE = 6
-_LONGEST_PAUSE_S = 12
+# The longest pause after a lost push, in exchanges with the remote, by the pushes made in the last
+# minute. The first spreads a crowd that wrote at once, the next take their turns as it thins out,
+# and the last push of the minute waits for quiet. Shorter ones use up the minute's pushes.
+_PAUSES = (40, 24, 24, 24, 64)
+_LONGEST_PAUSE_S = 15
+_MOST_TIMED = 8
 _RIVALS_S = 10
 _STREAK = 8
 _MOST_RIVALS = 3
@@ -27,6 +32,8 @@ class SyncState(msgspec.Struct):
     # Background pushes lost in a row, and how long after the last the next may start.
     lost: int = 0
     pause: float = 0
+    # How long the last exchanges with the remote took.
+    exchanges: list[float] = []
     # Upstream's, so that a confirmed change need not ask.
     branch: str | None = None
     # Of confirmed changes: when the last was taken, how long its try took, how many came back to
@@ -66,11 +73,20 @@ class SyncState(msgspec.Struct):
         self.pushed_at = [*self.pushed_at, time.time()][-PUSHES_PER_MINUTE:]
         self.pause = 0
 
-    def note_lost_race(self, attempt: float) -> None:
+    def note_exchange(self, seconds: float) -> None:
+        self.exchanges = [*self.exchanges, seconds][-_MOST_TIMED:]
+
+    def note_lost_race(self) -> None:
         """Nobody waits for a background push, so it spreads its few tries over the minute."""
         self.lost += 1
-        longest = min(attempt * 4 ** min(self.lost, 6), _LONGEST_PAUSE_S)
-        self.pause = attempt + random.uniform(0, longest)
+        earlier = sum(_left_of(60, at) > 0 for at in self.pushed_at[:-1])
+        # The quickest tells of the link. The others tell of the crowd that they were in.
+        exchange = min(self.exchanges)
+        longest = min(exchange * _PAUSES[min(earlier, len(_PAUSES) - 1)], _LONGEST_PAUSE_S)
+        self.pause = self.exchanges[-1] + random.uniform(longest / 3, longest)
+
+    def was_tried_within(self, seconds: float) -> bool:
+        return self.failure is None and _left_of(seconds, self.tried_at) > 0
 
     def push_delay(self) -> float:
         """How long a background push has to wait, to stay within what hosts recommend."""

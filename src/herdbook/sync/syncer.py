@@ -45,6 +45,8 @@ _BLOCKED_S = 10
 _FREE_TRIES = 3
 # A rule may have been lifted, or have been an outage in words that we do not know.
 _RETRY_REJECTED_S = 900
+# For so long after a sync, a background one that may not push yet has nothing to do.
+_FRESH_S = 20
 # What a step gets that is reached with the time all but spent. An explicit timeout still holds.
 LEAST_WAIT_S = 1
 _SYNCING = "Another process is still syncing this vault, and will push what it finds. Try later."
@@ -98,6 +100,8 @@ def sync(store: StandaloneStore, options: Options, stop: threading.Event) -> Rep
         sync_lock(store).held(run.lock_wait, stop),
     ):
         state = sync_state.load(store.state)
+        if options.background and (delay := _wait_for_turn(store, state)):
+            return Report(push_in=delay)
         try:
             run.go(state)
         except HerdbookError as error:
@@ -107,6 +111,13 @@ def sync(store: StandaloneStore, options: Options, stop: threading.Event) -> Rep
             state.tried_at = time.time()
             sync_state.save(store.state, state)
     return run.report
+
+
+def _wait_for_turn(store: StandaloneStore, state: SyncState) -> float:
+    """Or each write would start a fetch and a replay, which the push then has to repeat."""
+    fresh = state.was_tried_within(min(_FRESH_S, store.config().sync.poll_interval_s / 2))
+    waits = fresh and is_network(origin(store) or "") and store.unpushed()
+    return state.push_delay() if waits else 0
 
 
 def _was_just_rejected(state: SyncState) -> bool:
@@ -125,6 +136,7 @@ class Run:
         self._started = time.monotonic()
         self._flowed = 0.0
         self._has_synced = store.synced() is not None
+        self._has_rivals = False
 
     @property
     def _spent(self) -> float:
@@ -170,12 +182,7 @@ class Run:
         remote = Remote(self._repo.git_dir, url)
         throttled = self._options.background and is_network(url)
         started = time.monotonic()
-        # The first answer is awaited with what the locks have left.
-        patience = max(self._left, min(LEAST_WAIT_S, self._timeout))
-        branch, tip = remote.probe(timeout=patience, stop=self._stop)
-        state.branch = branch
-        if tip is not None and tip != self._repo.refs.read(SYNCED):
-            tip = remote.fetch(branch, timeout=self._timeout, stop=self._stop)
+        branch, tip = self._look(remote, state)
         self._flowed = remote.flowed
 
         lost = 0
@@ -193,7 +200,9 @@ class Run:
                 return
             state.note_push()
             pushing = self._spent
-            if remote.push(head, branch, onto=tip, timeout=self._timeout, stop=self._stop):
+            is_taken = remote.push(head, branch, onto=tip, timeout=self._timeout, stop=self._stop)
+            state.note_exchange(self._spent - pushing)
+            if is_taken:
                 pushed = self._repo.graph.only_in(head, tip)
                 self.report.pushed = len(pushed)
                 self.mark(head, branch)
@@ -206,7 +215,11 @@ class Run:
                 self._flowed = remote.flowed
             if throttled:
                 # The wait is outside the sync lock, which a command or an exit may need.
-                state.note_lost_race(lost_at - started)
+                state.note_lost_race()
+                # A fetch now would be outdated by then, and only tells whether the branch is stuck.
+                if (state.lost == 1 or self._has_rivals) and (delay := state.push_delay()):
+                    self.report.push_in = delay
+                    return
             else:
                 self._back_off(remote, lost, lost_at - started, self._spent - pushing, blocked_at)
             started = time.monotonic()
@@ -217,6 +230,24 @@ class Run:
             if throttled and blocked_at and remote.obstacle and state.lost > 1:
                 raise remote.obstacle
         state.failure, state.last_sync, state.lost = None, times.now(), 0
+
+    def _look(self, remote: Remote, state: SyncState) -> tuple[str, str | None]:
+        """Upstream's branch and its tip, which is then here."""
+        # The first answer is awaited with what the locks have left.
+        patience = max(self._left, min(LEAST_WAIT_S, self._timeout))
+        synced, branch, tip = self._repo.refs.read(SYNCED), state.branch, None
+        # This goes on from a lost race, so there is something to fetch.
+        if branch and self._options.background and state.lost and state.was_tried_within(_FRESH_S):
+            tip = remote.fetch(branch, timeout=patience, stop=self._stop)
+        if branch is None or tip in (None, synced):
+            asked = time.monotonic()
+            branch, tip = remote.probe(timeout=patience, stop=self._stop)
+            state.branch = branch
+            state.note_exchange(time.monotonic() - asked)
+            if tip not in (None, synced):
+                tip = remote.fetch(branch, timeout=self._timeout, stop=self._stop)
+        self._has_rivals = tip != synced
+        return branch, tip
 
     def _note_delays(self, kind: activity.Kind, oids: list[str]) -> None:
         # A first sync moves a whole history, whose age is no delay.

@@ -24,10 +24,17 @@ async def test_a_background_push_that_loses_waits_outside_the_sync(
     http.before_push = overtake
     monkeypatch.setattr(state, "random", SimpleNamespace(uniform=lambda *_: 3600))
     report = syncer.sync(store, syncer.Options(background=True), threading.Event())
-    assert (report.pulled, report.pushed) == (1, 0)
+    assert (report.pulled, report.pushed) == (0, 0)
     assert report.push_in > 0
+    # Until its turn, further writes do not make it ask the remote again.
+    with monkeypatch.context() as patch:
+        patch.setattr(syncer, "Remote", None)
+        again = syncer.sync(store, syncer.Options(background=True), threading.Event())
+    assert (again.pushed, again.push_in > 0) == (0, True)
+    # A poll pulls all the same.
+    monkeypatch.setattr(syncer, "_FRESH_S", 0)
     again = syncer.sync(store, syncer.Options(background=True), threading.Event())
-    assert again.pushed == 0
+    assert (again.pulled, again.pushed) == (1, 0)
 
     # A person's sync does not wait.
     assert (await vault.sync()).pushed == 1
