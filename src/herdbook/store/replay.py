@@ -20,11 +20,11 @@ from herdbook.model.memory import revision_of
 from herdbook.model.merge_files import merge_unit, unit_of
 from herdbook.store import conflicts, encryption, log, sealing
 from herdbook.store.lapses import Lapse
-from herdbook.system import deadline, files
+from herdbook.system import deadline, files, progress
 from herdbook.system.files import Stage
 
 Unit = tuple[str, ...]
-_MOST_PENDING_BYTES = 16 * 1024 * 1024
+_MOST_PENDING_BYTES = 64 * 1024 * 1024
 
 
 # Ids are left out: mentioning a memory that was dropped gives nothing away.
@@ -63,13 +63,33 @@ class Replayed:
     merged: set[Unit] = field(default_factory=set)
 
 
+@dataclass(slots=True)
+class _Course:
+    """How far a replay has come. `steps` has each commit, after the tree that it was made from."""
+
+    result: Replayed
+    upstream: str | None
+    tree: str | None
+    steps: list[tuple[str | None, Commit]] = field(default_factory=list)
+    bases: dict[Unit, str | None] = field(default_factory=dict)
+    disputed: set[Unit] = field(default_factory=set)
+
+
 class Replay:
-    """Running it again gives the same commits, so a second run writes only what is new.
+    """Running it again gives the same commits, and costs only those that are new, as a rule.
 
     With `purged`, the commits up to that one are left behind, and no text of theirs comes back.
+    Whoever says `may_pack` is sure to call `objects.release`.
     """
 
-    def __init__(self, repository: Repository, upstream: str | None, purged: str | None) -> None:
+    def __init__(
+        self,
+        repository: Repository,
+        upstream: str | None,
+        purged: str | None,
+        *,
+        may_pack: bool = False,
+    ) -> None:
         self.objects = repository.objects.draft()
         self.converter = repository.filters.over(self.objects)
         self._repository = repository
@@ -77,6 +97,9 @@ class Replay:
         self._purged = purged
         self._gone = Purged(self.converter, purged, upstream) if purged else None
         self._past: _Past | None = None
+        self._may_pack = may_pack
+        self._course: _Course | None = None
+        self._found: dict[tuple[str | None, Unit], dict[str, Entry]] = {}
 
     def run(self, head: str | None) -> Replayed:
         graph, objects = self._repository.graph, self.objects
@@ -124,27 +147,19 @@ class Replay:
         self, befores: list[str | None], chain: list[Commit], *, joining: bool = False
     ) -> Replayed:
         """`befores` has the tree from which each commit was made."""
-        objects, converter = self.objects, self.converter
-        touched = [
-            sorted(
-                set(map(unit_of, trees.diff(objects, before, commit.tree))), key=_attributes_first
-            )
-            for before, commit in zip(befores, chain, strict=True)
-        ]
+        objects = self.objects
+        steps = list(zip(befores, chain, strict=True))
+        course = self._resumed(steps) or self._begun(chain)
+        done = len(course.steps)
+        touched = [self._touched(*step) for step in progress.over("Reading commits", steps[done:])]
         last = {unit: index for index, units in enumerate(touched) for unit in units}
-        result, bases = Replayed(self._upstream), dict[Unit, str | None]()
-        upstream = commits.tree_of(objects, self._upstream)
-        if chain and (extension := encryption.extension(converter, upstream)):
-            message = commits.message([encryption.SUBJECT], ())
-            upstream = converter.edit(upstream, extension)
-            self._add(result, replace(chain[0], message=message), upstream, ())
-        tree = upstream
-        for index, commit in enumerate(chain):
+        result, bases, upstream, tree = course.result, course.bases, course.upstream, course.tree
+        for index, (before, commit) in enumerate(progress.over("Replaying commits", steps[done:])):
             deadline.check()
             start, changes = tree, dict[str, Entry | None]()
             for unit in touched[index]:
                 self._check_filter(unit, commit.tree, chain[-1].tree, tree)
-                bases.setdefault(unit, befores[index])
+                bases.setdefault(unit, before)
                 if joining:
                     bases[unit] = self._base_in_past(unit, commit.tree, upstream) or bases[unit]
                 entries, aside = self._merge(unit, bases[unit], upstream, commit, tree, result)
@@ -153,6 +168,8 @@ class Replay:
                     aside = self._read(commit.tree, trees.entries(objects, commit.tree, unit))
                 changes |= {path: entries.get(path) for path in unit}
                 stored: dict[str, Entry] = {}
+                if aside:
+                    course.disputed.add(unit)
                 # An earlier local version was replaced knowingly, and needs no record.
                 if last[unit] == index and self._purged:
                     result.set_aside |= aside
@@ -167,7 +184,39 @@ class Replay:
                 self._add(result, commit, tree, changes)
             if objects.pending_bytes > _MOST_PENDING_BYTES:
                 self.write()
-        return result
+        self._course = replace(course, tree=tree, steps=steps)
+        return Replayed(result.tip, dict(result.set_aside), set(result.merged))
+
+    def _begun(self, chain: list[Commit]) -> _Course:
+        result, upstream = Replayed(self._upstream), commits.tree_of(self.objects, self._upstream)
+        if chain and (extension := encryption.extension(self.converter, upstream)):
+            message = commits.message([encryption.SUBJECT], ())
+            upstream = self.converter.edit(upstream, extension)
+            self._add(result, replace(chain[0], message=message), upstream, ())
+        return _Course(result, upstream, upstream)
+
+    def _resumed(self, steps: list[tuple[str | None, Commit]]) -> _Course | None:
+        """The last run, unless the commits that came since would change what it made."""
+        course, self._course = self._course, None
+        if not course or not course.steps or steps[: len(course.steps)] != course.steps:
+            return None
+        late = (unit for step in steps[len(course.steps) :] for unit in self._touched(*step))
+        is_apart = course.disputed.isdisjoint(late)
+        return course if is_apart and self.converter.is_plain(steps[-1][1].tree) else None
+
+    def _touched(self, before: str | None, commit: Commit) -> list[Unit]:
+        """It also looks up all that the replay will ask of these trees, which are slow to read."""
+        units = set(map(unit_of, trees.diff(self.objects, before, commit.tree)))
+        self.converter.is_plain(commit.tree)
+        for unit in units:
+            self._entries(before, unit)
+            self._entries(commit.tree, unit)
+        return sorted(units, key=_attributes_first)
+
+    def _entries(self, tree: str | None, unit: Unit) -> dict[str, Entry]:
+        if (tree, unit) not in self._found:
+            self._found[tree, unit] = trees.entries(self.objects, tree, unit)
+        return self._found[tree, unit]
 
     def _check_filter(self, unit: Unit, own: str, last: str, target: str | None) -> None:
         """What this clone stored filtered is not made plain because upstream lacks the line."""
@@ -188,7 +237,7 @@ class Replay:
 
     def write(self) -> None:
         with Stage(self._repository.scratch) as stage:
-            self.objects.write(stage)
+            self.objects.write(stage, may_pack=self._may_pack)
             stage.flush_names()
 
     def _repeats_purged_text(self, tree: str | None, entries: dict[str, Entry]) -> bool:
@@ -225,7 +274,7 @@ class Replay:
         objects = self.objects
         result.merged.discard(unit)  # The last local version decides.
         sides = (base, upstream, commit.tree)
-        was, theirs, ours = (trees.entries(objects, tree, unit) for tree in sides)
+        was, theirs, ours = (self._entries(tree, unit) for tree in sides)
         if ours in (was, theirs):
             return theirs, {}
         # A file where upstream has a folder, or the reverse.

@@ -245,6 +245,15 @@ class Remote:
 class _Transfer(flow.Flow):
     """Passes on git's counts, where they are large."""
 
+    def __init__(self, patience: float) -> None:
+        super().__init__(patience)
+        # Counting bytes costs more than the rest of a small exchange, which is soon over.
+        self._unwatched_until = time.monotonic() + min(1, deadline.left(patience) / 10)
+
+    def next_wait(self, group: int) -> float:
+        wait = self._unwatched_until - time.monotonic()
+        return wait if wait > 0 else super().next_wait(group)
+
     def heard(self, text: bytearray) -> None:
         for job, done, total in _COUNT.findall(text):
             if int(total) >= _LEAST_SHOWN:

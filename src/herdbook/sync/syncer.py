@@ -302,7 +302,18 @@ class Run:
         if tip and tip != known:
             self._check_upstream(tip, joining=known is None)
 
-        replay = Replay(repo, tip, purged)
+        replay = Replay(repo, tip, purged, may_pack=True)
+        try:
+            new = self._put_on(replay, head, tip, branch, purged)
+        finally:
+            replay.objects.release()
+        purge_intake.finish(store)
+        return new
+
+    def _put_on(
+        self, replay: Replay, head: str | None, tip: str | None, branch: str, purged: str | None
+    ) -> str | None:
+        store, repo = self._store, self._repo
         draft = self._draft(replay, head, tip)
         if draft.tip != head:
             before, after = (commits.tree_of(replay.objects, one) for one in (head, draft.tip))
@@ -338,7 +349,6 @@ class Run:
             ids = filter(None, (layout.id_at(unit[0]) for unit in merged))
             store.lineage.note_commits(replay.converter, repo.graph.only_in(replaced[0], new), ids)
         activity.note(store.state, "replayed", [1] * len(merged))
-        purge_intake.finish(store)
         return new
 
     def _follow_purges(self, head: str | None, tip: str, known: str | None, branch: str) -> bool:
