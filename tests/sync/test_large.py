@@ -11,6 +11,7 @@ import pytest
 from herdbook.git import trees
 from herdbook.operations import sharing
 from herdbook.store import file_updater, stamps, worktree
+from herdbook.store.replay import Replay
 from herdbook.store.standalone import StandaloneStore
 from herdbook.sync import attach, syncer
 from herdbook.system import files, progress, volume
@@ -207,6 +208,45 @@ def test_many_conflicts_in_one_commit_make_one_tree(store, seed, monkeypatch):
     sync(store)
     assert len(list(store.root.glob("conflicts/*/*.md"))) == 30
     assert len(edits) < 5
+
+
+@pytest.mark.parametrize(("late", "merges"), [(1, 1), (50, 1), (0, 12)])
+def test_a_late_commit_is_added_to_a_replay_as_if_it_had_been_there(
+    store, seed, remote, monkeypatch, late, merges
+):
+    def commit(number, body):
+        place(store.root, number).write_text(text(number, body))
+        git(store.root, "commit", "-am", body)
+
+    sync(store)
+    place(seed, 0).write_text(text(0, "Port 81."))
+    push(seed)
+    git(store.root, "fetch")
+    for number in range(11):
+        commit(number, "Port 82.")
+    tip = git(remote, "rev-parse", "main")
+    replay = Replay(store.repository, tip, None)
+    replay.run(store.head())
+    commit(late, "Port 83.")
+    whole = Replay(store.repository, tip, None).run(store.head())
+
+    calls, real = [], Replay._merge
+    monkeypatch.setattr(Replay, "_merge", lambda *args: calls.append(1) or real(*args))
+    assert replay.run(store.head()) == whole
+    assert len(calls) == merges
+
+    assert sync(store).pushed == 11 + (late != 0)
+    assert list(store.git_dir.glob("objects/pack/*.keep")) == []
+    assert_whole(store.root)
+
+
+def test_a_large_fetch_shows_progress(tmp_path, remote, seed, monkeypatch):
+    monkeypatch.setattr("herdbook.sync.remote._LEAST_SHOWN", 100)
+    store, reports = StandaloneStore.open(tmp_path / "new", create=True), []
+    with progress.sent_to(lambda *report: reports.append(report)):
+        attach.join(store, remote.as_uri(), threading.Event())
+    job, done, total = [report for report in reports if report[0] == "Receiving objects"][-1]
+    assert done == total > COUNT
 
 
 def test_init_counts_a_large_vault_without_its_index(tmp_path, seed, remote, monkeypatch):
