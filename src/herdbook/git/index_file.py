@@ -32,6 +32,7 @@ _EXTENDED, _UNMERGED = 0x40, 0x30
 # 62 fixed bytes, or 64 with more flags, and a path, padded with NULs to a multiple of 8.
 _ROW = re.compile(rb"(?:.{60}[\x40-\x7f\xc0-\xff].{3}|.{56})(?:.{7}[^\0])*.{7}\0", re.S)
 _NO_STATUS = bytes(8)
+_MANY = 200
 _PLAIN = (
     *("-c", "core.splitIndex=false", "-c", "index.sparse=false", "-c", "core.fsmonitor=false"),
     *("-c", "core.hooksPath=/dev/null", "update-index", "--no-split-index"),
@@ -162,14 +163,15 @@ class GitIndex:
                 racy.append(row)
             else:
                 rows.put(name, row[:36] + bytes(4) + row[40:])  # With no size, git has to look.
+        made: dict[bytes, bytes | None] = {}
         for path, new in changes.items():
             name = os.fsencode(path)
-            made = _row(name, new) if new else None
+            made[name] = new and _row(name, new)
             marks.pop(path, None)
-            if not rows.put(name, made) and made:
-                _make_way(rows, name)
-            racy += [made] if made else []
-            marks |= {path: new.marks} if new and new.marks else {}
+            if new and new.marks:
+                marks[path] = new.marks
+        racy += filter(None, made.values())
+        rows = _with(rows, made)
         extended = was.extended or any(mark & SKIPPED for mark in marks.values())
         parts = [_header(len(rows), extended), *rows.parts()]
         written, checksum = _sealed(stage, parts)
@@ -195,7 +197,7 @@ class GitIndex:
 
 def looks_same(one: os.stat_result | None, other: os.stat_result) -> bool:
     """Whether git takes them for one, given that it is told to ignore the time of a rename."""
-    return one is not None and _status(one)[8:] == _status(other)[8:]
+    return one is other or (one is not None and _status(one)[8:] == _status(other)[8:])
 
 
 def _is_intact(index: bytes) -> bool:
@@ -236,6 +238,25 @@ def _parse(index: bytes, known: Rows) -> Rows | None:
     return rows if len(rows) == count and at == len(index) - 20 else None
 
 
+def _with(rows: Rows, made: Mapping[bytes, bytes | None]) -> Rows:
+    """Past one change in twenty rows, sorting them all is quicker than a search for each."""
+    if len(made) < _MANY or len(made) * 20 < len(rows):
+        for name, row in made.items():
+            if not rows.put(name, row) and row:
+                _make_way(rows, name)
+        return rows
+    every = {_path_of(row): row for row in rows} | dict(made)
+    kept = {name: row for name, row in every.items() if row}
+    rows, folders = Rows.of(_path_of, [kept[name] for name in sorted(kept)]), set(kept)
+    while folders := {name.rpartition(b"/")[0] for name in folders} - {b""}:
+        for name in folders & kept.keys():
+            if made.get(name):
+                _make_way(rows, name)
+            else:
+                rows.put(name, None)
+    return rows
+
+
 def _make_way(rows: Rows, name: bytes) -> None:
     """A name is a file or a folder, never both."""
     while (row := rows.first_from(name + b"/")) and _path_of(row).startswith(name + b"/"):
@@ -266,7 +287,10 @@ def _marks_of(row: bytes) -> int:
 def _status(of: os.stat_result) -> bytes:
     times = (*divmod(of.st_ctime_ns, 10**9), *divmod(of.st_mtime_ns, 10**9))
     numbers = (*times, *identity_for_git(of), of.st_uid, of.st_gid, of.st_size)
-    return struct.pack(">9I", *(number & 0xFFFF_FFFF for number in numbers))
+    try:
+        return struct.pack(">9I", *numbers)
+    except struct.error:  # Git keeps the low bits of what is too large.
+        return struct.pack(">9I", *[number & 0xFFFF_FFFF for number in numbers])
 
 
 def _row(name: bytes, new: Row) -> bytes:

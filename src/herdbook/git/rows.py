@@ -44,6 +44,10 @@ class Rows:
         self._key = key
         self._own: set[Piece] = set()
 
+    @classmethod
+    def of(cls, key: Callable[[bytes], bytes], rows: list[bytes]) -> "Rows":
+        return cls(key, _cut(rows))
+
     def __len__(self) -> int:
         return sum(len(piece.rows) for piece in self.pieces)
 

@@ -112,7 +112,25 @@ def _child(objects: Objects, tree: str | None, name: str, *, folder: bool) -> En
 
 
 def entries(objects: Objects, tree: str | None, paths: Iterable[str]) -> dict[str, Entry]:
-    return {path: entry for path in paths if (entry := lookup(objects, tree, path))}
+    wanted = list(paths)
+    if len(wanted) <= _STRIDE:
+        return {path: entry for path in wanted if (entry := lookup(objects, tree, path))}
+    by_folder: dict[str, list[str]] = defaultdict(list)
+    for path in wanted:
+        by_folder[path[: path.rfind("/") + 1]].append(path)
+    found: dict[str, Entry] = {}
+    for prefix, inside in by_folder.items():
+        folder = tree
+        for name in prefix.split("/")[:-1]:
+            folder = subtree(objects, folder, name)
+        rows = _rows(objects, folder)
+        # Taking a row apart costs a tenth of a search for it.
+        if len(inside) * 10 > len(rows):
+            listed = {prefix + name: e for name, e in map(_split, rows) if e.mode != FOLDER}
+            found |= {path: listed[path] for path in inside if path in listed}
+        else:
+            found |= {path: entry for path in inside if (entry := lookup(objects, tree, path))}
+    return found
 
 
 def first_files(objects: Objects, tree: str | None, folder: str, most: int) -> dict[str, Entry]:
@@ -207,6 +225,13 @@ def _diff(
     if old == new:
         return
     one, other = _rows(objects, old), _rows(objects, new)
+    if not one:
+        for name, entry in map(_split, other):
+            if entry.mode == FOLDER:
+                yield from _diff(objects, None, entry.oid, f"{prefix}{name}/")
+            else:
+                yield prefix + name, None, entry
+        return
     before, after = map(set, _trimmed(one.apart_from(other), other.apart_from(one)))
     gone = {_order(row): _split(row) for row in before - after}
     come = {_order(row): _split(row) for row in after - before}

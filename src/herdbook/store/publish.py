@@ -317,7 +317,7 @@ class _Work:
         self._publisher, self._converter, self._stage = publisher, converter, stage
         self._sides, self._left_out = sides, set(left_out)
         objects = converter.objects
-        self._entries = {path: trees.lookup(objects, sides[1], path) for path in moves}
+        self._entries = dict.fromkeys(moves) | trees.entries(objects, sides[1], moves)
         self._private = publisher.private()
         was = trees.entries(objects, sides[0], moves)
         runnable = {

@@ -14,8 +14,10 @@ PUSHES_PER_MINUTE = 6
 # The longest pause after a lost push, in exchanges with the remote, by the pushes made in the last
 # minute. The first spreads a crowd that wrote at once, the next take their turns as it thins out,
 # and the last push of the minute waits for quiet. Shorter ones use up the minute's pushes.
-_PAUSES = (40, 24, 24, 24, 64)
+_PAUSES = (56, 32, 32, 32, 88)
 _LONGEST_PAUSE_S = 15
+# By then, only exchanges that the crowd slowed down may have been timed.
+_FIRST_PAUSE_S = 8
 _MOST_TIMED = 8
 _RIVALS_S = 10
 _STREAK = 8
@@ -81,8 +83,8 @@ class SyncState(msgspec.Struct):
         self.lost += 1
         earlier = sum(_left_of(60, at) > 0 for at in self.pushed_at[:-1])
         # The quickest tells of the link. The others tell of the crowd that they were in.
-        exchange = min(self.exchanges)
-        longest = min(exchange * _PAUSES[min(earlier, len(_PAUSES) - 1)], _LONGEST_PAUSE_S)
+        longest = min(self.exchanges) * _PAUSES[min(earlier, len(_PAUSES) - 1)]
+        longest = min(longest, _LONGEST_PAUSE_S if earlier else _FIRST_PAUSE_S)
         self.pause = self.exchanges[-1] + random.uniform(longest / 3, longest)
 
     def was_tried_within(self, seconds: float) -> bool:
