@@ -135,6 +135,26 @@ def test_what_takes_the_folders_place_meanwhile_is_kept(store, tmp_path, monkeyp
     assert_whole(store.root)
 
 
+def test_a_large_pull_into_a_vault_keeps_what_a_person_did(store, seed):
+    sync(store)
+    for number in range(1, COUNT + 10):
+        place(seed, number).write_text(text(number, "Port 80.\n\nUse TLS."))
+    place(seed, 0).unlink()
+    for name in ("was-a-file/now", "was-a-folder"):
+        (seed / name).parent.mkdir(exist_ok=True)
+        (seed / name).write_text("Theirs")
+    push(seed)
+    # Only staged, so git's index has to make way.
+    blob = git(store.root, "rev-parse", "HEAD:memories/project/m1.md")
+    for name in ("was-a-file", "was-a-folder/then", "stays"):
+        git(store.root, "update-index", "--add", "--cacheinfo", f"100644,{blob},{name}")
+    place(store.root, 1).write_text(text(1).replace("Note 1", "Mine"))
+    sync(store)
+    assert place(store.root, 1).read_text().endswith("Use TLS.\n")
+    assert "Mine" in place(store.root, 1).read_text()
+    assert git(store.root, "status", "--porcelain") == "AD stays"
+
+
 KILLED = """
 import os, sys
 from herdbook.store.standalone import StandaloneStore
