@@ -265,7 +265,7 @@ def test_a_large_fetch_shows_progress(tmp_path, remote, seed, monkeypatch):
     store, reports = StandaloneStore.open(tmp_path / "new", create=True), []
     with progress.sent_to(lambda *report: reports.append(report)):
         attach.join(store, remote.as_uri(), threading.Event())
-    job, done, total = [report for report in reports if report[0] == "Receiving objects"][-1]
+    _, done, total = [report for report in reports if report[0] == "Receiving objects"][-1]
     assert done == total > COUNT
 
 
