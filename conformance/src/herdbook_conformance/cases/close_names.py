@@ -9,15 +9,17 @@ from herdbook_conformance.verdicts import expect, expect_equal
 from herdbook_conformance.world import World
 
 
-def _close_ids(word: str) -> list[str]:
-    return [f"{word}_a", f"{word}_A", f"{word}-a", f"{word}_a2", f"x{word}_a"]
+def _close_ids(world: World, word: str) -> list[str]:
+    # Where the file system ignores case, no program could keep both files.
+    folds = world.root.with_name(world.root.name.swapcase()).exists()
+    return [f"{word}_a", *[f"{word}_A"] * (not folds), f"{word}-a", f"{word}_a2", f"x{word}_a"]
 
 
 @case("vault/close-ids-are-other-memories", "core", "VAULT-5 TOOL-8 TOOL-11 RECORD-6", shared=True)
 def close_ids(world: World) -> None:
     vault, ada = world.solo()
     word, side = world.word(), file_of("Other.")
-    id, *others = _close_ids(word)
+    id, *others = _close_ids(world, word)
     theirs = {path_of(one): file_of(word, id=one, tags=word) for one in others}
     for one in others:
         theirs |= record(one, side)
@@ -41,7 +43,7 @@ def close_ids(world: World) -> None:
 
 @case("sync/close-ids-merge-apart", "sync", "VAULT-5 SYNC-4", shared=True)
 def close_ids_merge_apart(world: World) -> None:
-    pair, (id, *others) = world.pair(), _close_ids(world.word())
+    pair, (id, *others) = world.pair(), _close_ids(world, world.word())
     rival(pair, note(id, id))
     pair.a.commit({path_of(one): file_of(one) for one in others})
     sync(pair)
