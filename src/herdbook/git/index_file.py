@@ -30,7 +30,9 @@ from herdbook.system.files import Stage, identity_for_git, link, read_all, unlin
 ASSUMED, SKIPPED = 0x8000_0000, 0x4000_4000
 _EXTENDED, _UNMERGED = 0x40, 0x30
 # 62 fixed bytes, or 64 with more flags, and a path, padded with NULs to a multiple of 8.
-_ROW = re.compile(rb"(?:.{60}[\x40-\x7f\xc0-\xff].{3}|.{56})(?:.{7}[^\0])*.{7}\0", re.S)
+_ANY_ROW = rb"(?:.{60}[\x40-\x7f\xc0-\xff].{3}|.{56})(?:.{7}[^\0])*.{7}\0"
+# The flags end with the path's length, which is the quicker way for the usual lengths.
+_ROW = re.compile(rb".{60}\0(?:[\x22-\x29].{41}|[\x1a-\x21].{33})\0|" + _ANY_ROW, re.S)
 _NO_STATUS = bytes(8)
 _MANY = 200
 _PLAIN = (
