@@ -5,12 +5,14 @@ whether or not it wins. Today's code and the released code have a herd each, and
 """
 
 import argparse
+import os
 import sys
 import time
 from contextlib import asynccontextmanager
 from statistics import median
 
 import anyio
+import crowd
 import release
 import seeds
 from common import TODAY, Corpus, git, machine, scratch, serve_each
@@ -19,6 +21,7 @@ from slow_remote import slow_remote
 
 PATIENCE_S = 300
 MOST_SHARE = 0.5
+SIMULATED_WITHIN = 1.5
 
 
 async def for_each(servers, work):
@@ -37,6 +40,8 @@ class Herd:
         self.upstream, self.remote, self.clones = upstream, remote, clones
         self.servers, self.shared = servers, shared
         self.corpus, self.marks, self.failures = Corpus(1), [], []
+        # Of each race: the seconds until the remote had all, and the pushes for each write.
+        self.efforts = []
 
     async def sync(self, server):
         try:
@@ -79,6 +84,7 @@ class Herd:
             for clone in self.clones
         )
         pushes = self.remote.pushes / writes / len(self.clones)
+        self.efforts.append((pushed, pushes))
         figure = f"{seconds:.1f} s ({pushed:.1f} to the remote), {pushes:.2f} pushes a write"
         met = same and not waiting.cancelled_caught and not self.failures
         report.row(label, figure, "all equal, each write once, no failed sync", met)
@@ -103,6 +109,15 @@ async def herd(folder, program, options):
             yield Herd(upstream, remote, clones, servers, shared)
 
 
+def check_simulation(report, efforts, options):
+    simulated = crowd.burst(options.clones, options.writes, options.delay / 1000, os.cpu_count())
+    pairs = zip(simulated, map(median, zip(*efforts, strict=True)), strict=True)
+    for label, (ours, real) in zip(("s to the remote", "pushes a write"), pairs, strict=True):
+        met = max(ours, real) <= SIMULATED_WITHIN * min(ours, real)
+        figure = f"{ours:.2f}, against {real:.2f} measured"
+        report.row(f"crowd.py: {label}", figure, f"within {SIMULATED_WITHIN} times", met)
+
+
 async def measure(folder, options, report):
     title = f"{options.clones} clones, {options.delay} ms away, {options.writes} writes each"
     report.heading(f"{title}: one a second, pushed in the background")
@@ -119,6 +134,7 @@ async def measure(folder, options, report):
         figure = f"{ours:.1f} against {theirs:.1f} s, {ours / theirs:.2f} of it"
         met = ours <= MOST_SHARE * theirs
         report.row("median, against the release's", figure, f"at most {MOST_SHARE}", met)
+        check_simulation(report, today.efforts, options)
         report.heading(f"{title}: memory_sync after each")
         await today.race(report, "today", options.writes, explicit=True)
 

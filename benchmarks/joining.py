@@ -9,7 +9,7 @@ from common import git, herdbook, serve
 
 QUERY = "deploy cache"
 BETWEEN_S = 0.5
-PATIENCE_S = 600
+PATIENCE_S = 300
 
 
 @dataclass
@@ -31,24 +31,37 @@ def clone(url, path):
     return time.perf_counter() - start
 
 
+def _search(vault):
+    start = time.perf_counter()
+    return _answer(herdbook(vault, "search", QUERY), start)
+
+
 def join(url, vault):
-    """The seconds of `init`, and the answers of search commands up to the first whole one."""
-    begun, answers = time.perf_counter(), []
+    """The seconds of `init`, the first search's answer, and the seconds in all to a whole one."""
+    start = time.perf_counter()
     herdbook(vault, "init", url)
-    seconds = time.perf_counter() - begun
-    while not answers or answers[-1].says_partial:
-        if (start := time.perf_counter()) > begun + PATIENCE_S:
-            raise RuntimeError(f"Searches are still partial after {PATIENCE_S} s.")
-        answers.append(_answer(herdbook(vault, "search", QUERY), start))
-    if not answers[-1].ids:
-        raise RuntimeError("The search found nothing.")
-    return seconds, answers
+    seconds = time.perf_counter() - start
+    first = _search_until_whole(vault)
+    return seconds, first, time.perf_counter() - start
+
+
+def _search_until_whole(vault):
+    first = last = _search(vault)
+    if first.says_partial:
+        _count(vault)  # A list waits for the whole index.
+        last = _search(vault)
+    if last.says_partial or not last.ids:
+        raise RuntimeError("The search is still partial, or found nothing.")
+    return first
+
+
+def _count(vault):
+    return herdbook(vault, "list", "--profile", "all", "--limit", "1")["total"]
 
 
 def check(vault, size):
     """A join that left work undone would be quick too."""
-    listed = herdbook(vault, "list", "--profile", "all", "--limit", "1")["total"]
-    if listed != size or git(vault, "status", "--porcelain"):
+    if (listed := _count(vault)) != size or git(vault, "status", "--porcelain"):
         raise RuntimeError(f"The vault lists {listed} of {size} memories, or lacks their files.")
 
 
@@ -58,12 +71,14 @@ def _has_remote(vault):
 
 
 async def meanwhile(url, vault):
-    """A running server's answers while a person joins, and its answer afterwards."""
-    answers, joined = [], anyio.Event()
+    """A running server's answers during `init`, from then until the index is whole, and after."""
+    during, after, attached, indexed = [], [], anyio.Event(), anyio.Event()
 
     async def person():
-        await anyio.to_thread.run_sync(join, url, vault)
-        joined.set()
+        await anyio.to_thread.run_sync(herdbook, vault, "init", url)
+        attached.set()
+        await anyio.to_thread.run_sync(_search_until_whole, vault)
+        indexed.set()
 
     async def ask():
         start = time.perf_counter()
@@ -76,7 +91,12 @@ async def meanwhile(url, vault):
             # Until then, nothing could tell the server that memories are on their way.
             while not _has_remote(vault):
                 await anyio.sleep(0.05)
-            while not answers or not joined.is_set():
-                answers.append(await ask())
+            for answers, end in (during, attached), (after, indexed):
+                while not answers or not end.is_set():
+                    answers.append(await ask())
+                    await anyio.sleep(BETWEEN_S)
+        with anyio.fail_after(PATIENCE_S):
+            while (last := await ask()).says_partial:
+                after.append(last)
                 await anyio.sleep(BETWEEN_S)
-        return answers, await ask()
+        return during, after, last

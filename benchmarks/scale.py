@@ -6,6 +6,7 @@ clones.
 
 import argparse
 import shutil
+import subprocess
 import sys
 import time
 from functools import cached_property
@@ -38,6 +39,13 @@ async def follow(path, count):
     if len(seen) != count:
         raise RuntimeError(f"The changes of {len(seen)} commits came, of {count}.")
     return first, seconds
+
+
+def packed_bytes(vault, commits):
+    """What the last commits add to a repository that git has packed afresh, as a host would."""
+    command = ["git", "-C", vault, "pack-objects", "--quiet", "--revs", "--thin", "--stdout"]
+    command += ["--no-reuse-delta", "--delta-base-offset"]
+    return len(subprocess.check_output(command, input=f"HEAD\n^HEAD~{commits}\n".encode()))
 
 
 class Rows:
@@ -107,6 +115,10 @@ class Rows:
     def write(self):
         large, small = self._sizes("write")
         self.at_most("median", median(large) / median(small), 1.5)
+        writes = calls.WARM_UP + self.options.rounds
+        for size, vault in (self.size, self.large), (self.small, self.folder / "small"):
+            figure = f"{packed_bytes(vault, writes) / writes / 1000:.1f} kB a write, packed by git"
+            self.report.row(f"history at {size:,}", figure)
 
     def tidy(self):
         self.report.heading(f"`herdbook tidy` at {self.size:,} memories")
@@ -152,27 +164,32 @@ class Rows:
         url, vault = seeds.memories(self.size).as_uri(), self.folder / "joined"
         clones = [joining.clone(url, self.folder / "clone-before")]
         self.report.row("git clone", f"{clones[-1]:.1f} s")
-        seconds, answers = joining.join(url, vault)
-        searching = sum(answer.seconds for answer in answers)
-        self.report.row("init", f"{seconds:.1f} s")
-        self.report.row("search", f"{searching:.1f} s, with {len(answers) - 1} partial answers")
+        joined, first, whole = joining.join(url, vault)
+        self.report.row("init", f"{joined:.1f} s")
+        label = f"first search command, {'partial' if first.says_partial else 'whole'}"
+        self.at_most(label, first.seconds, 2, "s")
+        self.report.row("from the start to a whole search", f"{whole:.1f} s")
         clones.append(joining.clone(url, self.folder / "clone-after"))
         self.report.row("git clone", f"{clones[-1]:.1f} s")
         joining.check(vault, self.size)
-        self.at_most("together, against git clone", (seconds + searching) / mean(clones), 3)
+        figure = f"{(joined + first.seconds) / mean(clones):.2f} times git clone"
+        self.report.row("to the first answer", figure)
+        self.at_most("to a whole search", whole / mean(clones), 3, "times git clone")
 
     def meanwhile(self):
         self.report.heading(f"A server's searches while `init URL` brings {self.size:,} memories")
         url, vault = seeds.memories(self.size).as_uri(), self.folder / "meanwhile"
-        answers, last = anyio.run(joining.meanwhile, url, vault)
+        during, after, last = anyio.run(joining.meanwhile, url, vault)
         joining.check(vault, self.size)
-        if last.says_partial or not last.ids:
-            raise RuntimeError("The server's search is not whole after the join.")
-        self.at_most(f"slowest of {len(answers)}", max(one.seconds for one in answers), 2, "s")
-        partial = [one for one in answers if one.says_partial or set(one.ids) != set(last.ids)]
-        said = sum(one.says_partial for one in partial)
-        met = bool(partial) and said == len(partial)
-        self.report.row("partial answers that say so", f"{said} of {len(partial)}", "all", met)
+        if not last.ids:
+            raise RuntimeError("The server's search finds nothing after the join.")
+        for when, answers in ("during init", during), ("while indexing", after):
+            slowest = max(one.seconds for one in answers)
+            self.at_most(f"{when}: slowest of {len(answers)}", slowest, 2, "s")
+            partial = [one for one in answers if one.says_partial or set(one.ids) != set(last.ids)]
+            said = sum(one.says_partial for one in partial)
+            target = ("all", said == len(partial)) if partial else ()
+            self.report.row(f"{when}: say they are partial", f"{said} of {len(partial)}", *target)
 
 
 def main():
