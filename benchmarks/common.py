@@ -159,10 +159,10 @@ class Usage:
     megabytes: float
 
 
-def usage(command, input=None):
+def usage(command, **options):
     """Run a command. Its memory is the peak of its largest process, in millions of bytes."""
     measured = [sys.executable, "-S", "-c", _USAGE, *command]
-    printed = subprocess.check_output(measured, input=input, text=True)
+    printed = subprocess.check_output(measured, text=True, **options)
     output, _, figures = printed.rpartition("\n")
     return Usage(output, *map(float, figures.split()))
 

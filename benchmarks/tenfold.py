@@ -14,7 +14,7 @@ import re
 import shlex
 import subprocess
 import sys
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from types import SimpleNamespace
@@ -83,11 +83,14 @@ def rows(seeded):
         Row("read {id[0]}", CONSTANT, "mem_"),
         Row("list", CONSTANT, "mem_"),
         Row("search cache timeout", CONSTANT, "mem_"),
-        Row("briefing", CONSTANT, "mem_"),
+        # It counts the memories that stand, so it looks for the files of all receipts.
+        Row("briefing", LINEAR, "mem_"),
         Row("status", LINEAR, "Open conflicts"),
         Row("log", CONSTANT, "remember"),
         Row("log {id[1]}", CONSTANT, "remember"),
-        Row("log --author ada", CONSTANT, "ada"),
+        Row("log --author nobody", CONSTANT),
+        # Each of 20 scattered commits has its own versions of the folders, which are read whole.
+        Row("log --author ada", LINEAR, "ada"),
         Row("log --since 1h", CONSTANT),
         Row("diff {id[1]}", CONSTANT, "+id"),
         Row("conflicts", LINEAR, "Settle it"),
@@ -102,10 +105,12 @@ def rows(seeded):
         Row("sessions", LINEAR, "work-0"),
         Row("sessions show 00000007", CONSTANT, "Open Items"),
         Row("sessions search cache", LINEAR, "work-"),
-        hook("SessionStart", "mem_"),
+        replace(hook("SessionStart", "mem_"), growth=LINEAR),
         hook("PreToolUse", **read),
         hook("PostToolUse", "mem_", **read, agent_id="new"),
-        hook("SessionEnd"),
+        # It writes the index of all sessions.
+        replace(hook("SessionEnd"), growth=LINEAR),
+        # It compares the intent with those of all other sessions.
         Row("session-note --session-id 00000002 --intent Measure", LINEAR),
         mcp("memory_read", seeded.id[0], id=seeded.id[0]),
         Row("add 'The port is 80.' --no-sync", CONSTANT, "mem_"),
@@ -195,7 +200,8 @@ def seed(home, size):
     seeded = SimpleNamespace(remote=remote, id=[], file=None, disputed=None, proposal=None)
     git(home, "init", "--quiet", "--bare", "--initial-branch=main", remote)
     stream = b"".join(history(home, size, corpus, seeded)).decode()
-    seeded.git_seconds = usage(["git", "-C", remote, "fast-import", "--quiet"], stream).cpu_seconds
+    command = ["git", "-C", remote, "fast-import", "--quiet"]
+    seeded.git_seconds = usage(command, input=stream).cpu_seconds
     git(".", "add", ".")
     git(".", "commit", "--quiet", "-m", "Code")
     seed_sessions(Path(".claude-sessions"), corpus, size // 10)
@@ -209,7 +215,10 @@ def seed(home, size):
 def run(row, seeded):
     """CPU seconds, and peak MB."""
     words = [word.format(**vars(seeded)) for word in shlex.split(row.command)]
-    used = usage([HERDBOOK, *words], row.input)
+    try:
+        used = usage([HERDBOOK, *words], input=row.input, stderr=subprocess.PIPE)
+    except subprocess.CalledProcessError as error:
+        raise RuntimeError(f"`{row.label}` failed: {error.stderr}") from None
     if row.says not in used.output:
         raise RuntimeError(f"`{row.label}` did not do its job: {used.output[-2000:]}")
     return used.cpu_seconds, used.megabytes
