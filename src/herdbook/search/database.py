@@ -99,7 +99,7 @@ def remove(db: sqlite3.Connection, id: str) -> None:
 
 
 def insert(db: sqlite3.Connection, entries: Sequence[Entry], words: set[str]) -> None:
-    if not entries:
+    if not (entries or words):
         return
     numbers = postings.add(db, [(one.stems, one.length) for one in entries], words)
     each = list(zip(numbers, entries, strict=True))

@@ -14,7 +14,9 @@ from herdbook.search import cues, facets, terms
 # A field weighs more by standing in the text this many times.
 _NAME, _DESCRIPTION, _TAGS = 2, 1, 2
 _LONGEST_SPELLED = 32
-_MOST_REMEMBERED = 50_000
+_MOST_REMEMBERED = 80_000
+# A longer piece seldom comes again.
+_LONGEST_REMEMBERED = 20
 _stems, _stops, _cues = map(itemgetter, range(3))
 
 
@@ -46,15 +48,17 @@ class _Pieces(dict[str, tuple[str, str, tuple[cues.Cue, ...]]]):
                 stems += f"{stem} "
                 if 2 < len(word) <= _LONGEST_SPELLED:
                     self.words.add(word)
-        found = self[piece] = stems, stops, cues.of_piece(piece)
+        found = stems, stops, cues.of_piece(piece)
+        if len(piece) <= _LONGEST_REMEMBERED:
+            self[piece] = found
         return found
 
 
 class Entries:
     """Makes entries. Most pieces of a text were in an earlier one, and are worked out once."""
 
-    def __init__(self) -> None:
-        self._pieces = _Pieces()
+    def __init__(self, most: int = _MOST_REMEMBERED) -> None:
+        self._pieces, self._most = _Pieces(), most
 
     def new_words(self) -> set[str]:
         """The spellings since the last call. They are told once, so they have to be stored."""
@@ -62,7 +66,7 @@ class Entries:
         return words
 
     def of(self, path: str, memory: Memory, file: bytes) -> Entry:
-        if len(self._pieces) > _MOST_REMEMBERED:
+        if len(self._pieces) > self._most:
             self._pieces.clear()
         look_up = self._pieces.__getitem__
         name = [*map(look_up, memory.name.split())]

@@ -29,6 +29,8 @@ SCAN_EVERY_S = 1.5
 # More files than this are indexed before the vault's lock is taken.
 _BULK = 250
 _MOST_AT_ONCE = 2500
+# Pieces of text, from one write to the next.
+_REMEMBERED = 8000
 # From this many files on, a scan costs more than a search.
 WATCH_FROM = 200
 _WATCH_AT_ONCE_FROM = 20_000
@@ -54,6 +56,7 @@ class Index:
         # What the watch has told of, and when, until it is indexed.
         self._touched: dict[str, float] = {}
         self._files = 0
+        self._entries: Entries | None = None
         self._is_building = False
         self._backlog = backlog.Backlog(store, self._access)
 
@@ -63,7 +66,7 @@ class Index:
                 self._db.close()
             if self._watch:
                 self._watch.close()
-            self._db = self._scanned_at = self._watch = None
+            self._db = self._scanned_at = self._watch = self._entries = None
 
     @property
     def scan_is_due(self) -> bool:
@@ -343,14 +346,18 @@ class Index:
         return stale | found.keys()
 
     def _index(self, paths: Iterable[str], head: str | None) -> None:
-        units, entries = sorted(intake.by_id(paths).items()), Entries()
+        units = sorted(intake.by_id(paths).items())
         # Each commit rewrites pages all over the file, so a larger index needs fewer of them.
         step = min(max(_BULK, len(units) // 40), _MOST_AT_ONCE)
         for start in range(0, len(units) + 1, step):
             deadline.check()
-            with self._access("IMMEDIATE") as db:
-                intake.update(db, self._store, entries, units[start : start + step])
-                if start + step > len(units) and head is not None:
-                    db.execute("INSERT OR REPLACE INTO meta VALUES ('head', ?)", (head,))
+            with self._guard:
+                with self._access("IMMEDIATE") as db:
+                    # It tells each spelling once, so it serves again only if this is committed.
+                    entries, self._entries = self._entries or Entries(_REMEMBERED), None
+                    intake.update(db, self._store, entries, units[start : start + step])
+                    if start + step > len(units) and head is not None:
+                        db.execute("INSERT OR REPLACE INTO meta VALUES ('head', ?)", (head,))
+                self._entries = entries
             if len(units) > _BULK:
                 progress.report("Indexing", min(start + step, len(units)), len(units))

@@ -18,8 +18,6 @@ from functools import lru_cache
 from itertools import groupby
 from typing import NamedTuple
 
-import msgspec
-
 from herdbook.search import rows, terms
 from herdbook.search.queries import AMONG, as_json
 
@@ -50,8 +48,7 @@ _APPEND = (
     "ON CONFLICT (stem, block) DO UPDATE SET counts = CAST(counts || excluded.counts AS BLOB), "
     "numbers = CAST(numbers || excluded.numbers AS BLOB)"
 )
-
-_texts = msgspec.json.Decoder(dict[int, str])
+_PARTS = "SELECT numbers, counts FROM lists WHERE stem = ? ORDER BY block"
 
 
 class Totals(NamedTuple):
@@ -119,9 +116,8 @@ def add(db: sqlite3.Connection, texts: Sequence[tuple[str, int]], words: set[str
     )
     stems = [(n, text) for n, (text, _) in zip(numbers, texts, strict=True)]
     rows.insert(db, "stems (rowid, text)", stems)
-    db.execute(
-        "INSERT OR IGNORE INTO spellings SELECT value FROM json_each(?)", (as_json(sorted(words)),)
-    )
+    sql = "INSERT OR IGNORE INTO spellings SELECT value FROM json_each(?)"
+    db.execute(sql, (as_json(sorted(words)),))
     if before.added + len(texts) - before.packed >= MOST_LOOSE:
         _pack_added(db, before.packed)
     return numbers
@@ -139,13 +135,9 @@ def remove(db: sqlite3.Connection, n: int) -> None:
         _pack_gone(db)
 
 
-def _loose(db: sqlite3.Connection, packed: int) -> dict[int, str]:
-    sql = "SELECT json_group_object(CAST(rowid AS TEXT), text) FROM stems WHERE rowid >= ?"
-    return _texts.decode(db.execute(sql, ((packed + 1) << LENGTH_BITS,)).fetchone()[0])
-
-
 def _pack_added(db: sqlite3.Connection, packed: int) -> None:
-    loose = _loose(db, packed)
+    sql = "SELECT rowid, text FROM stems WHERE rowid >= ?"
+    loose = dict(db.execute(sql, ((packed + 1) << LENGTH_BITS,)))
     for block, numbers in groupby(sorted(loose), lambda n: n >> BLOCK_BITS):
         found: defaultdict[str, list[int]] = defaultdict(list)
         for n in numbers:
@@ -183,9 +175,25 @@ def _pack_gone(db: sqlite3.Connection) -> None:
     db.execute("DELETE FROM gone")
 
 
-@lru_cache(2 * MOST_LOOSE)
+@lru_cache(MOST_LOOSE)
 def _counted(text: str) -> Counter[str]:
     return Counter(text.split())
+
+
+# By path and revision, from which the stems follow in any index.
+_seen: dict[str, Counter[str]] = {}
+
+
+def _added(db: sqlite3.Connection, packed: int) -> list[tuple[int, Counter[str]]]:
+    sql = "SELECT n, path || revision FROM memories WHERE n >= ? ORDER BY n"
+    found = []
+    if len(_seen) > 4 * MOST_LOOSE:
+        _seen.clear()
+    for n, key in db.execute(sql, ((packed + 1) << LENGTH_BITS,)).fetchall():
+        if (counts := _seen.get(key)) is None:
+            counts = _seen[key] = Counter(texts(db, [n])[n].split())
+        found.append((n, counts))
+    return found
 
 
 class Lists:
@@ -193,8 +201,7 @@ class Lists:
 
     def __init__(self, db: sqlite3.Connection) -> None:
         self.db, self.totals = db, totals(db)
-        loose = _loose(db, self.totals.packed) if self.totals.added > self.totals.packed else {}
-        self._added = [(n, _counted(text)) for n, text in sorted(loose.items())]
+        self._added = _added(db, self.totals.packed)
         self._gone = [(n, _counted(text)) for n, text in db.execute("SELECT n, text FROM gone")]
         self._read: dict[str, Posting] = {}
 
@@ -206,10 +213,10 @@ class Lists:
         return found
 
     def _exactly(self, stem: str) -> Posting:
-        found = Posting()
-        sql = "SELECT numbers, counts FROM lists WHERE stem = ? ORDER BY block"
-        if parts := self.db.execute(sql, (stem,)).fetchall():
-            found = Posting(*map(b"".join, zip(*parts, strict=True)))
+        return self._joined(stem, self.db.execute(_PARTS, (stem,)).fetchall())
+
+    def _joined(self, stem: str, parts: list[tuple[bytes, bytes]]) -> Posting:
+        found = Posting(*map(b"".join, zip(*parts, strict=True)))
         for n, counts in self._gone:
             if stem in counts:
                 found.remove(n)
@@ -228,11 +235,16 @@ class Lists:
         return Posting.of(found)
 
     def short(self, stems: list[str], most: int) -> list[Posting]:
-        """The lists of the stems that at most `most` memories hold. No long list is read."""
-        sql = f"SELECT stem FROM lists WHERE stem IN {AMONG} GROUP BY stem"
-        sql += " HAVING sum(length(counts)) > ?"
-        long = {s for (s,) in self.db.execute(sql, (as_json(stems), most + len(self._gone)))}
-        found = (self._exactly(stem) for stem in stems if stem not in long)
+        """The lists of the stems that at most `most` memories hold. No long one is read whole."""
+        found = []
+        for stem in stems:
+            parts, room = [], most + len(self._gone)
+            for part in self.db.execute(_PARTS, (stem,)):
+                if (room := room - len(part[1])) < 0:
+                    break
+                parts.append(part)
+            else:
+                found.append(self._joined(stem, parts))
         return [posting for posting in found if len(posting) <= most]
 
 

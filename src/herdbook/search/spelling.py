@@ -2,12 +2,15 @@
 
 import string
 from collections.abc import Iterable, Iterator
+from functools import lru_cache
 from itertools import islice
 
 from herdbook.search.postings import Lists
 from herdbook.search.queries import AMONG, as_json
-from herdbook.search.stemming import stem
+from herdbook.search import stemming
 from herdbook.search.terms import Term
+
+stem = lru_cache(2048)(stemming.stem)
 
 # What a match is worth beside the word itself.
 _SHORT_FORM = 0.8
