@@ -176,7 +176,12 @@ class Backlog:
                     sql = f"SELECT json_group_array(id) FROM files WHERE id IN {AMONG}"
                     ids = as_json([one.id for one in readings])
                     known = set(db.execute(sql, (ids,)).fetchone()[0].split('"'))
+                    # A part changes pages all over the file, which should not spill before its end.
+                    goes_on = until == math.inf and len(self._left) > len(readings)
+                    database.hold(db, min(3 + self.total // 2000, 64))
                     intake.insert(db, [one for one in readings if one.id not in known], words)
+                    if not goes_on:
+                        database.hold(db)
                 del self._left[: len(readings)]
                 return
             except sqlite3.OperationalError as error:

@@ -57,7 +57,7 @@ def connect(path: Path | None, schema: str = _SCHEMA, wait: float = 0.01) -> sql
     try:
         db.create_function("folded", 1, folded, deterministic=True)
         db.execute("PRAGMA synchronous = NORMAL")
-        db.execute("PRAGMA cache_size = -8000")
+        hold(db)
         if not db.execute("PRAGMA user_version").fetchone()[0]:
             db.execute("PRAGMA journal_mode = WAL")
             db.executescript(f"BEGIN IMMEDIATE; {schema}; PRAGMA user_version = 1; COMMIT;")
@@ -65,6 +65,11 @@ def connect(path: Path | None, schema: str = _SCHEMA, wait: float = 0.01) -> sql
         db.close()
         raise
     return db
+
+
+def hold(db: sqlite3.Connection, megabytes: int = 3) -> None:
+    """So much of the file in memory. Reading needs little, as the system keeps the rest."""
+    db.execute(f"PRAGMA cache_size = -{megabytes * 1000}")
 
 
 def remove_older(folder: Path) -> None:

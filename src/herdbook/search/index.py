@@ -10,6 +10,8 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from typing import Literal, TypeVar
 
+import msgspec
+
 from herdbook.model import layout
 from herdbook.model.errors import BusyError, InvalidError, StorageError
 from herdbook.model.fields import Version
@@ -39,6 +41,8 @@ _WATCH_TRUSTED_S = 600
 _HOOK_WAIT_S = 0.3
 # SQLite does not notice a damaged value, which then fails wherever it is used.
 _DAMAGE = (sqlite3.DatabaseError, ValueError, TypeError, LookupError, ArithmeticError, struct.error)
+
+_stamps = msgspec.json.Decoder(dict[str, int])
 
 
 class Index:
@@ -338,12 +342,11 @@ class Index:
 
     def _scan(self) -> set[str]:
         found = dict(self._store.tree.scan_memories())
-        self._files, stale = len(found), set()
+        self._files = len(found)
         with self._guard:
-            for path, stamp in self._connection().execute("SELECT path, stamp FROM files"):
-                if found.pop(path, None) != stamp:
-                    stale.add(path)
-        return stale | found.keys()
+            sql = "SELECT json_group_object(path, stamp) FROM files"
+            known = _stamps.decode(self._connection().execute(sql).fetchone()[0])
+        return set() if found == known else {path for path, _ in found.items() ^ known.items()}
 
     def _index(self, paths: Iterable[str], head: str | None) -> None:
         units = sorted(intake.by_id(paths).items())

@@ -187,7 +187,7 @@ _seen: dict[str, Counter[str]] = {}
 def _added(db: sqlite3.Connection, packed: int) -> list[tuple[int, Counter[str]]]:
     sql = "SELECT n, path || revision FROM memories WHERE n >= ? ORDER BY n"
     found = []
-    if len(_seen) > 4 * MOST_LOOSE:
+    if len(_seen) > 2 * MOST_LOOSE:
         _seen.clear()
     for n, key in db.execute(sql, ((packed + 1) << LENGTH_BITS,)).fetchall():
         if (counts := _seen.get(key)) is None:

@@ -5,9 +5,9 @@ from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from itertools import islice
 
+from herdbook.search import stemming
 from herdbook.search.postings import Lists
 from herdbook.search.queries import AMONG, as_json
-from herdbook.search import stemming
 from herdbook.search.terms import Term
 
 stem = lru_cache(2048)(stemming.stem)

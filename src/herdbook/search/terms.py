@@ -57,7 +57,7 @@ class Term(NamedTuple):
     is_stop: bool
 
 
-@lru_cache(maxsize=8192)
+@lru_cache(maxsize=6000)
 def _term(word: str) -> Term:
     return Term(plain(word), stem(word), word in STOP_WORDS)
 
