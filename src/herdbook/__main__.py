@@ -25,7 +25,8 @@ def _dispatch() -> None:
         from herdbook.system import terminal
 
         terminal.prepare()
-        app.main(prog_name="herdbook")
+        # Or click would take `*` and `%NAME%` in a memory's text for the shell's.
+        app.main(prog_name="herdbook", windows_expand_args=False)
     except KeyboardInterrupt:
         raise SystemExit(130) from None
 
