@@ -15,6 +15,7 @@ from types import SimpleNamespace
 import pytest
 
 from herdbook.model.errors import BusyError
+from herdbook.operations.caller import is_profile_name
 from herdbook.store.worktree import WorkTree
 from herdbook.sync.remote import is_network
 from herdbook.system import bare, files, flow, process
@@ -203,6 +204,7 @@ def test_a_junction_counts_as_a_link(home):
 def test_paths_are_stored_with_slashes(home):
     assert bare.relative(home / "src" / "a.py", home) == "src/a.py"
     assert bare.relative("Q:\\code" if WINDOWS else "/code", home).startswith("../")
+    assert not is_profile_name(str(home))
     assert not is_network(str(home))
     assert is_network("host:vault.git")
 

@@ -9,7 +9,9 @@ import sys
 
 
 def linux(text):
-    """Wine's drive Z: is Linux's root."""
+    """Wine's drive Z: is Linux's root, and C: is a folder of its own."""
+    if text.startswith("C:\\"):
+        text = f"{os.environ['RELAY_FOLDER']}/../prefix/drive_c/{text[3:]}"
     before, drive, path = text.replace("Z:\\", "Z:/").partition("Z:/")
     return before + "/" + path.replace("\\", "/") if drive else text
 

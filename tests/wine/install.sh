@@ -26,7 +26,7 @@ cp "$tree/tests/wine/git_relay.py" "$here/__main__.py"
     cat "$here/relay.zip"
 } > "$here/bin/git.exe"
 
-# Python's `platform` would crash in Wine 8's WMI. Wine's own TEMP is on a drive that git lacks.
+# Python's `platform` would crash in Wine 8's WMI.
 cat > "$here/python" <<END
 #!/bin/sh
 unset PYTHONDONTWRITEBYTECODE PYTHONPATH

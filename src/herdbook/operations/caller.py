@@ -20,6 +20,7 @@ from herdbook.operations.senders import Sender
 from herdbook.store.base import Store
 from herdbook.store.requests import Record
 from herdbook.system import log
+from herdbook.system.bare import looks_like_path
 
 Where = str | os.PathLike[str] | None
 Place = tuple[Project | None, Checkout | None]
@@ -204,7 +205,7 @@ class Caller:
 
 def is_profile_name(where: Where) -> TypeGuard[str]:
     """As opposed to a folder in the project."""
-    return isinstance(where, str) and not where.startswith(("/", ".", "~"))
+    return isinstance(where, str) and not looks_like_path(where)
 
 
 def _finder(home: OpenVaults, where: str | os.PathLike[str]) -> Callable[[], Place]:

@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from herdbook import web
 from herdbook.local import switch
 from herdbook.model.errors import InvalidError
+from herdbook.system.bare import looks_like_path
 
 PATH = "/mcp"
 
@@ -28,7 +29,7 @@ class Options:
     def is_off(self) -> bool:
         """Asked at each request, so that switching off holds for a running server too."""
         named = self.project or "."
-        folder = named if named.startswith(("/", ".", "~")) else "."
+        folder = named if looks_like_path(named) else "."
         try:
             return switch.is_off(os.path.abspath(os.path.expanduser(folder)))
         except FileNotFoundError:  # The working directory was removed.

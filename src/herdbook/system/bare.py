@@ -85,6 +85,13 @@ def has_drive(text: str) -> bool:
     return bool(os.path.splitdrive(text)[0])
 
 
+def looks_like_path(text: str) -> bool:
+    """As opposed to a name, such as a project's."""
+    if sys.platform == "win32" and (text.startswith("\\") or text[1:3] in (":/", ":\\")):
+        return True
+    return text.startswith(("/", ".", "~"))
+
+
 def read_text(path: str) -> str:
     """A small file's text, or "" if it cannot be read."""
     return head(path, 1 << 20).decode(errors="replace").removeprefix("\ufeff")
