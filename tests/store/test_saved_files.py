@@ -52,7 +52,7 @@ async def test_ten_files_read_alike_and_the_unreadable_one_is_named(vault):
             "Сначала тег. 先にタグ。",
         )
         assert memory.created_at == "2026-04-14T00:00:00.000Z"
-    assert "# Ask ops.\nowner: ops\n" in (folder / "notes9.md").read_text()
+    assert "# Ask ops.\nowner: ops\n" in (folder / "notes9.md").read_text("utf-8")
     await vault.sync()
     assert git(vault.path, "status", "--porcelain") == "?? memories/feedback/bad.md"
     assert (folder / "bad.md").read_bytes() == CLEAN.encode("utf-16")

@@ -10,8 +10,7 @@ import sys
 
 def linux(text):
     """Wine's drive Z: is Linux's root, and C: is a folder of its own."""
-    if text.startswith("C:\\"):
-        text = f"{os.environ['RELAY_FOLDER']}/../prefix/drive_c/{text[3:]}"
+    text = text.replace("C:\\", f"{os.environ['RELAY_FOLDER']}/../prefix/drive_c/")
     before, drive, path = text.replace("Z:\\", "Z:/").partition("Z:/")
     return before + "/" + path.replace("\\", "/") if drive else text
 
