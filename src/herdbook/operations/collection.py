@@ -111,8 +111,9 @@ def ask_each(
     wanted: AskedFilter,
     query_for: Callable[[IndexedStore[Store]], Callable[[sqlite3.Connection, Filter], T]],
     until: float = math.inf,
+    as_cached: Sequence[IndexedStore[Store]] = (),
 ) -> Answers[T]:
-    """Whoever gives a time `until` has to tell of `shares`."""
+    """Whoever gives `until` or `as_cached` has to tell that the answers may be partial."""
     answers: Answers[T] = Answers(problems=caller.home.faults())
     if wanted.profile is None and caller.project:
         answers.about_project = caller.project.warnings
@@ -124,7 +125,8 @@ def ask_each(
             share = b.index.share(db) if until < math.inf else None
             return query_for(b)(db, only), queries.problems(db), share
 
-        answer, problems, share = indexed.index.read(look, until=until)
+        sees: Sight = "cached" if indexed in as_cached else "files"
+        answer, problems, share = indexed.index.read(look, sees=sees, until=until)
         answers.shares += [share] if share else []
         answers.each.append((indexed, answer))
         answers.problems += [*indexed.store.config_faults(), *problems]

@@ -15,6 +15,7 @@ from herdbook.model.errors import HerdbookError, InvalidError
 from herdbook.model.memory import MAX_QUERY, MAX_RESULTS, Memory
 from herdbook.model.results import SearchResult, Similar
 from herdbook.model.text import counted
+from herdbook.operations import arrival
 from herdbook.operations.by_files import Files
 from herdbook.operations.caller import Caller
 from herdbook.operations.collection import AskedFilter, ask_each, marked
@@ -59,11 +60,15 @@ def search(
     query = arguments.text("query", "" if query is None else query, MAX_QUERY)
     limit = arguments.count("limit", limit, 1, MAX_RESULTS)
     stores, warnings = caller.stores(), list(about.warnings if about else ())
+    arriving = [b for b in stores if patience < math.inf and arrival.is_under_way(b.store)]
+    held_up = [b for b in arriving if arrival.would_wait(b.store)]
+    by_meaning &= not held_up
     closeness = _closeness(stores, query, warnings, until) if by_meaning and query.strip() else {}
     # With one count of each word for all vaults, their scores compare.
     census = scoring.Census()
     for indexed in stores if len(stores) > 1 else ():
-        census += indexed.index.read(partial(scoring.census, query=query), until=until)
+        sees: Sight = "cached" if indexed in held_up else "files"
+        census += indexed.index.read(partial(scoring.census, query=query), sees=sees, until=until)
 
     def find(
         indexed: IndexedStore[Store],
@@ -80,7 +85,7 @@ def search(
 
         return look
 
-    answers = ask_each(caller, wanted, find, until)
+    answers = ask_each(caller, wanted, find, until, held_up)
     models = max((near.models for near in closeness.values()), default=0)
     found = ranking.ranked([each for _, own in answers.each for each in own], models)
     if closeness:
@@ -95,6 +100,8 @@ def search(
         usage.note(indexed.store.state, [hit.id for hit in own if hit.id in ids])
     weak = bool(hits) and ranking.are_weak(found[:limit])
     unfinished = [_unfinished(answers.shares)] if answers.shares else []
+    if held_up or any(arrival.is_under_way(b.store) for b in arriving):
+        unfinished = [arrival.WARNING]
     warnings = [*unfinished, *answers.warnings, *warnings, *[_WEAK] * weak]
     return SearchResult(
         results=hits[:limit], weak=weak, partial=bool(unfinished), warnings=warnings

@@ -28,6 +28,8 @@ from herdbook.system import deadline
 from herdbook.system.files import Flushers, Stage, link, read_if_present, storage_errors, unlink
 
 _MARK = b'{"herdbook_intent":'
+# About 2,000 files.
+_LONG_INTENT = 200_000
 _COMMITTED = "The change is committed, and the next call will finish it."
 
 
@@ -65,6 +67,14 @@ class Publisher:
     @property
     def unfinished(self) -> bool:
         return self._intent.exists()
+
+    @property
+    def is_filling(self) -> bool:
+        """Whether an unfinished publish has so many files that it takes seconds."""
+        try:
+            return self._intent.stat().st_size > _LONG_INTENT
+        except OSError:
+            return False
 
     def left_out(self) -> Callable[[str], bool]:
         """A test of whether a path is missing because git was told not to check it out."""

@@ -1,0 +1,49 @@
+"""A search tells that memories are still on their way, and does not wait for them."""
+
+import anyio
+
+from herdbook import open_vault
+from herdbook.store import publish
+from herdbook.store.file_updater import FileUpdater
+from herdbook.system import deadline
+from support import git, note
+
+
+async def test_before_the_first_sync(clones, remote, tmp_path):
+    await note(clones[0], "Deploy on Fridays.", confirmed=True)
+    git(tmp_path, "init", "--quiet", "--initial-branch=main", "new")
+    async with open_vault(tmp_path / "new", project="acme/api", sync=False) as vault:
+        assert not (await vault.search("deploy")).partial
+        git(vault.path, "remote", "add", "origin", str(remote))
+        early = await vault.search("deploy")
+        assert (early.results, early.partial) == ([], True)
+        assert "yet to take in" in early.warnings[0]
+        await vault.sync()
+        late = await vault.search("deploy")
+        assert (len(late.results), late.partial, late.warnings) == (1, False, [])
+
+
+async def test_an_empty_remote_leaves_nothing_to_come(clones):
+    assert not (await clones[0].search("deploy")).partial
+
+
+async def test_during_a_large_pull(clones, monkeypatch):
+    a, b = clones
+    old = await note(b, "Deploy on Mondays.", confirmed=True)
+    await note(a, "Deploy on Fridays.", confirmed=True)
+    apply, meanwhile = FileUpdater.apply, []
+    async with open_vault(b.path, project="acme/api", sync=False) as reader:
+        await reader.search("deploy")
+
+        def after_a_search(self):
+            with deadline.apart():
+                meanwhile.append(anyio.from_thread.run(reader.search, "deploy"))
+            return apply(self)
+
+        monkeypatch.setattr(publish, "_LONG_INTENT", 0)
+        monkeypatch.setattr(FileUpdater, "apply", after_a_search)
+        await b.sync()
+        [found] = meanwhile
+        assert ([hit.id for hit in found.results], found.partial) == ([old.id], True)
+        whole = await reader.search("deploy")
+        assert (len(whole.results), whole.partial) == (2, False)
