@@ -4,7 +4,7 @@ import os
 import sqlite3
 import zlib
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 from herdbook.model.table import FIELDS
@@ -70,6 +70,22 @@ def connect(path: Path | None, schema: str = _SCHEMA, wait: float = 0.01) -> sql
 def hold(db: sqlite3.Connection, megabytes: int = 3) -> None:
     """So much of the file in memory. Reading needs little, as the system keeps the rest."""
     db.execute(f"PRAGMA cache_size = -{megabytes * 1000}")
+
+
+def empty(path: Path) -> None:
+    """For an index that cannot be removed, as on Windows while another process has it open."""
+
+    def give_up_if_busy(status: int, *_: int) -> None:
+        if status in (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_LOCKED):
+            raise sqlite3.OperationalError("database is locked")
+
+    with (
+        suppress(sqlite3.Error),
+        closing(connect(None)) as new,
+        closing(sqlite3.connect(path, timeout=1)) as old,
+    ):
+        new.backup(old, progress=give_up_if_busy)
+        old.execute("PRAGMA wal_checkpoint(TRUNCATE)")
 
 
 def remove_older(folder: Path) -> None:

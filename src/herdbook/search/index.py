@@ -20,6 +20,7 @@ from herdbook.search.database import head as _head_of
 from herdbook.search.entries import Entries
 from herdbook.store.base import Store, Unready
 from herdbook.system import deadline, log, progress
+from herdbook.system.files import is_in_use
 from herdbook.system.watching import Watch
 
 T = TypeVar("T")
@@ -236,8 +237,12 @@ class Index:
         with self._guard:
             self.close()
             for suffix in ("-wal", "-shm", ""):
-                with suppress(OSError):
+                try:
                     os.unlink(f"{self._path}{suffix}")
+                except OSError as error:
+                    if is_in_use(error):
+                        database.empty(self._path)
+                        return
 
     def _use_memory(self) -> None:
         with self._guard:

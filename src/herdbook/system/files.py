@@ -436,6 +436,11 @@ def replace(target: Path, data: bytes, folder: Path) -> None:
         stage.flush_names()
 
 
+def is_in_use(error: OSError) -> bool:
+    """Whether Windows refused because the file is open or mapped."""
+    return sys.platform == "win32" and isinstance(error, PermissionError)
+
+
 def unlink(path: StrPath, *, missing_ok: bool = False) -> None:
     try:
         native.unlink(path)
