@@ -3,7 +3,10 @@
 import anyio
 
 from herdbook import open_vault
+from herdbook.search import backlog
+from herdbook.search.index import Index
 from herdbook.store import publish
+from herdbook.store.base import Store
 from herdbook.store.file_updater import FileUpdater
 from herdbook.system import deadline
 from support import git, note
@@ -11,8 +14,8 @@ from support import git, note
 
 async def test_before_the_first_sync(clones, remote, tmp_path):
     await note(clones[0], "Deploy on Fridays.", confirmed=True)
-    git(tmp_path, "init", "--quiet", "--initial-branch=main", "new")
     async with open_vault(tmp_path / "new", project="acme/api", sync=False) as vault:
+        await vault.init()
         assert not (await vault.search("deploy")).partial
         git(vault.path, "remote", "add", "origin", str(remote))
         early = await vault.search("deploy")
@@ -47,3 +50,32 @@ async def test_during_a_large_pull(clones, monkeypatch):
         assert ([hit.id for hit in found.results], found.partial) == ([old.id], True)
         whole = await reader.search("deploy")
         assert (len(whole.results), whole.partial) == (2, False)
+
+
+async def test_a_large_pull_during_its_wait_is_not_indexed_under_the_lock(vault, monkeypatch):
+    await note(vault, "Deploy on Mondays.")
+    await vault.search("deploy")
+    quiet, index, locked = Store.quiet, Index._index, []
+
+    def pull(*names):
+        for name in names:
+            (vault.path / f"memories/project/{name}.md").write_text("Deploy often.")
+        git(vault.path, "add", ".")
+        git(vault.path, "commit", "--quiet", "-m", "Pulled")
+
+    def after_a_pull(store):
+        monkeypatch.setattr(Store, "quiet", quiet)
+        pull(*"bcdefg")
+        return quiet(store)
+
+    def noting(self, paths, head):
+        locked.extend(paths if self._store._lock.is_mine else ())
+        index(self, paths, head)
+
+    pull("a")
+    monkeypatch.setattr(backlog, "WHOLE", 3)
+    monkeypatch.setattr("herdbook.search.index._BULK", 3)
+    monkeypatch.setattr(Store, "quiet", after_a_pull)
+    monkeypatch.setattr(Index, "_index", noting)
+    assert (await vault.list()).total == 8
+    assert not [path for path in locked if path.endswith("/g.md")]

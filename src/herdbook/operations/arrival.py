@@ -1,10 +1,13 @@
 """Whether a vault's memories are still on their way, so that a search need not wait for them."""
 
+from contextlib import AbstractContextManager
+
+from herdbook.git.refs import SYNCED
 from herdbook.model.errors import BusyError
 from herdbook.store.base import Store
 from herdbook.store.standalone import StandaloneStore
 from herdbook.sync import state
-from herdbook.sync.syncer import origin
+from herdbook.sync.syncer import origin, sync_lock
 
 WARNING = (
     "This search is partial: the vault has yet to take in its remote's memories. Search again once "
@@ -13,17 +16,26 @@ WARNING = (
 
 
 def is_under_way(store: Store) -> bool:
-    """Before the first sync of a vault that has nothing yet, and during a very large pull."""
+    """Before a vault's first sync with its remote, and during a very large pull."""
     if not isinstance(store, StandaloneStore):
         return False
     if store.publisher.is_filling:
         return True
-    return not store.head() and bool(origin(store)) and not state.load(store.state).last_sync
+    if not origin(store) or store.repository.refs.read(SYNCED):
+        return False
+    return not store.synced() and not state.load(store.state).last_sync
 
 
 def would_wait(store: Store) -> bool:
+    """Whether a sync has the vault's lock. A writer is waited for, as its turn is short."""
+    if not isinstance(store, StandaloneStore):
+        return False
+    return _is_taken(store.locked(0)) and _is_taken(sync_lock(store).held(0))
+
+
+def _is_taken(lock: AbstractContextManager[object]) -> bool:
     try:
-        with store.locked(0):
+        with lock:
             return False
     except BusyError:
         return True

@@ -306,7 +306,11 @@ class Index:
             with store.quiet():
                 newest = store.head() or ""
                 since = self._changed(head, newest)
-                self._index(stale | (self._scan() if since is None else since), newest)
+                if is_small := len(since or ()) <= backlog.WHOLE:
+                    self._index(stale | (self._scan() if since is None else since), newest)
+            if not is_small:  # A large pull came meanwhile, which is no work to do under the lock.
+                self._catch_up(scan=scan, until=until)
+                return
         if scanning:
             self._scanned_at = started
         if touched:
