@@ -15,7 +15,7 @@ from herdbook.operations.open_vaults import OpenVaults
 from herdbook.search import database, queries
 from herdbook.search.queries import Filter
 from herdbook.store import base
-from herdbook.system import files
+from herdbook.system import flushing
 from support import assert_whole, git, note
 
 
@@ -69,7 +69,7 @@ async def test_a_write_is_flushed_where_no_thread_can_start(vault, monkeypatch):
     await note(vault)
     flushed = []
     monkeypatch.setattr("concurrent.futures.ThreadPoolExecutor.submit", refuse)
-    monkeypatch.setattr(files, "flush", flushed.append)
+    monkeypatch.setattr(flushing, "flush", flushed.append)
     await note(vault, "The host is alpha.", "Host")
     assert {f"{vault.path}/{name}" for name in (".git", "memories/project")} <= set(flushed)
     assert_whole(vault.path)
@@ -84,8 +84,8 @@ def test_a_flush_that_fails_last_is_waited_for_and_reported(monkeypatch):
         elif first_is_done.wait(60):
             raise OSError(errno.EIO, "Input/output error")
 
-    monkeypatch.setattr(files, "flush", flush)
-    with closing(files.Flushers()) as threads, pytest.raises(OSError, match="Input/output"):
+    monkeypatch.setattr(flushing, "flush", flush)
+    with closing(flushing.Flushers()) as threads, pytest.raises(OSError, match="Input/output"):
         threads.flush(["first", "second"])
 
 

@@ -14,7 +14,7 @@ from herdbook.git import hashing, pack_file, rows, trees
 from herdbook.git.index_file import GitIndex
 from herdbook.git.rows import Rows
 from herdbook.store import publish
-from herdbook.system import files
+from herdbook.system import files, flushing
 from support import assert_whole, git, note
 
 ROW = re.compile(rb"[a-z]+\0.{4}", re.S)
@@ -120,7 +120,7 @@ async def test_what_git_stages_while_the_index_is_being_written_stays(wide, monk
 
 
 async def test_an_index_that_cannot_be_flushed_changes_nothing(wide, monkeypatch):
-    flush, head = files.flush, git(wide.path, "rev-parse", "HEAD")
+    flush, head = flushing.flush, git(wide.path, "rev-parse", "HEAD")
 
     def fail_for_an_index(path):
         if "/herdbook/tmp/" in str(path) and files.read_if_present(path).startswith(b"DIRC"):
@@ -128,7 +128,7 @@ async def test_an_index_that_cannot_be_flushed_changes_nothing(wide, monkeypatch
         flush(path)
 
     with monkeypatch.context() as patch:
-        patch.setattr(files, "flush", fail_for_an_index)
+        patch.setattr(flushing, "flush", fail_for_an_index)
         with pytest.raises(StorageError, match="Free some space"):
             await note(wide, "The host is alpha.", "Host")
     assert git(wide.path, "rev-parse", "HEAD") == head

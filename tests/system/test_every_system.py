@@ -18,7 +18,7 @@ from herdbook.model.errors import BusyError
 from herdbook.operations.caller import is_profile_name
 from herdbook.store.worktree import WorkTree
 from herdbook.sync.remote import is_network
-from herdbook.system import bare, files, flow, process
+from herdbook.system import bare, files, flow, flushing, process
 from herdbook.system.bare import native
 from herdbook.system.deadline import Stopped
 from herdbook.system.lock import Lock
@@ -300,13 +300,13 @@ def test_macos_empties_the_drives_cache_unless_that_is_refused(home, monkeypatch
         if answer:
             raise OSError(answer, "")
 
-    monkeypatch.setattr(files, "sys", SimpleNamespace(platform="darwin"))
+    monkeypatch.setattr(flushing, "sys", SimpleNamespace(platform="darwin"))
     monkeypatch.setattr("fcntl.F_FULLFSYNC", "F_FULLFSYNC", raising=False)
     monkeypatch.setattr("fcntl.fcntl", full)
     monkeypatch.setattr(os, "fsync", lambda descriptor: taken.append("plain"))
     if answer == errno.EIO:
         with pytest.raises(OSError, match=str(errno.EIO)):
-            files.flush(home)
+            flushing.flush(home)
     else:
-        files.flush(home)
+        flushing.flush(home)
     assert taken == steps

@@ -13,7 +13,7 @@ from pathlib import Path
 import pygit2
 
 from herdbook.git.pack_file import KEEP
-from herdbook.system import files, process
+from herdbook.system import files, flushing, process
 from herdbook.system.bare import native
 
 # Longer than a prune takes from its list to its last deletion.
@@ -55,7 +55,7 @@ class Spares:
             files.make_folder(target.parent, self._objects)
             files.link(spare, target)
             for folder in (target.parent, self._objects):
-                files.flush(folder)
+                flushing.flush(folder)
         return target.exists()
 
     def check(self) -> None:

@@ -18,7 +18,7 @@ from herdbook.git.objects import DamagedError, Objects
 from herdbook.git.refs import BRANCHES, SYNCED, TRACKING, Refs
 from herdbook.model import layout
 from herdbook.model.errors import BusyError, InvalidError
-from herdbook.system import files, spelling
+from herdbook.system import files, flushing, spelling
 from herdbook.system.bare import native
 
 _CONFIG = b"[core]\n\trepositoryformatversion = 0\n\tbare = false\n\tlogallrefupdates = true\n"
@@ -64,8 +64,8 @@ def create(root: Path) -> None:
             (draft / name).mkdir(parents=True)
         files.replace(draft / "config", _CONFIG, draft)
         files.replace(draft / "HEAD", b"ref: refs/heads/main\n", draft)
-        files.flush(draft / "refs")
-        files.flush(draft / "objects")
+        flushing.flush(draft / "refs")
+        flushing.flush(draft / "objects")
         native.rename(draft, root / ".git")
     except OSError:
         if not (root / ".git/HEAD").exists():  # Otherwise another process was quicker.
@@ -73,7 +73,7 @@ def create(root: Path) -> None:
     finally:
         shutil.rmtree(draft, ignore_errors=True)
     for folder in (root, *(folder.parent for folder in made)):
-        files.flush(folder)
+        flushing.flush(folder)
 
 
 class Repository:
@@ -131,7 +131,7 @@ class Repository:
         # What a process left that died while it made the repository.
         for draft in self.git_dir.parent.glob(".git-" + "[0-9a-f]" * 12):
             shutil.rmtree(draft, ignore_errors=True)
-        files.flush(self.git_dir)
+        flushing.flush(self.git_dir)
         files.replace(self._branch_file, os.fsencode(self.branch) + b"\n", self.scratch)
 
     def synced(self, head: str | None, tracking: str | None = None) -> str | None:

@@ -22,7 +22,7 @@ from herdbook.store.draft import Draft
 from herdbook.store.lineage import Lineage
 from herdbook.store.requests import Requests
 from herdbook.store.worktree import WorkTree
-from herdbook.system import deadline, files, log, progress
+from herdbook.system import deadline, files, flushing, log, progress
 from herdbook.system.lock import Lock
 
 T = TypeVar("T")
@@ -67,7 +67,7 @@ class Store(ABC):
         self.tree = WorkTree(root)
         self.requests = Requests(state, self.scratch)
         self.lineage = Lineage(state / "shown" / "whose", git_dir)
-        self.flushers = files.Flushers()
+        self.flushers = flushing.Flushers()
         self.notices: list[str] = []
         self._lock = Lock(
             state / "lock",

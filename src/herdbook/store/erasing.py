@@ -12,7 +12,7 @@ from herdbook.git.rewrite import erased_path
 from herdbook.model.erasure import Eraser
 from herdbook.store.base import Store
 from herdbook.store.requests import Record
-from herdbook.system import files
+from herdbook.system import files, flushing
 
 # All of it is made again when it is needed. An index keeps old text in its free pages.
 _CACHES = ("*.sqlite*", "shown", "latest", "skimmed", "damaged-index", "stamps", "tmp/*")
@@ -49,7 +49,7 @@ def erase_in(
             files.replace(target, eraser.erase(data), scratch or target.parent)
         if target != source or eraser.owner(path):
             files.unlink(source, missing_ok=True)
-            files.flush(source.parent)
+            flushing.flush(source.parent)
             with suppress(OSError):
                 os.removedirs(source.parent)
 

@@ -18,7 +18,7 @@ from herdbook.model.memory import revision_of
 from herdbook.store.base import Store, gone
 from herdbook.store.draft import Draft
 from herdbook.store.file_updater import FileUpdater
-from herdbook.system import files
+from herdbook.system import files, flushing
 from herdbook.system.bare import is_link
 
 _Moves = dict[str, tuple[str | None, str | None]]
@@ -57,7 +57,7 @@ class ProjectStore(Store):
         if is_link(store.root) or store.root.is_file():
             raise InvalidError(f"{store.root} is a symlink or a file. Move it away.")
         store.root.mkdir(exist_ok=True)
-        files.flush(store.root.parent)
+        flushing.flush(store.root.parent)
 
         def configure(draft: Draft) -> None:
             if draft.read(layout.CONFIG) is None:

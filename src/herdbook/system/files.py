@@ -5,19 +5,17 @@ import os
 import secrets
 import stat
 import sys
-from collections.abc import Callable, Collection, Container, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import closing, contextmanager, suppress
 from functools import partial
 from itertools import takewhile
 from pathlib import Path
-from typing import TYPE_CHECKING, Self, TypeVar
+from typing import Self, TypeVar
 
 from herdbook.model.errors import StorageError
-from herdbook.system import volume
+from herdbook.system import flushing, volume
 from herdbook.system.bare import is_link, native
-
-if TYPE_CHECKING:
-    from concurrent.futures import ThreadPoolExecutor
+from herdbook.system.flushing import Flushers
 
 StrPath = str | Path
 T = TypeVar("T")
@@ -30,101 +28,11 @@ if sys.platform == "win32":
 _MANY = 200
 # From so many on, one flush of the whole disk is quicker, though it takes in others' files.
 _VERY_MANY = 1000
-_FLUSHERS = 16
-# Waking a thread costs about as much as a flush whose journal commit is shared.
-_FLUSHES_EACH = 3
-
-
-def flush(path: StrPath) -> None:
-    """Flush a file, or a folder's list of names."""
-    if sys.platform == "win32":
-        native.flush(path)
-        return
-    descriptor = os.open(path, os.O_RDONLY)
-    try:
-        if sys.platform != "darwin" or not _empty_drive_cache(descriptor):
-            os.fsync(descriptor)
-    finally:
-        os.close(descriptor)
-
-
-def _empty_drive_cache(descriptor: int) -> bool:
-    """On macOS, `fsync` only hands the data to the drive. False if the file system refuses."""
-    if sys.platform != "darwin":
-        return False
-    import fcntl
-
-    try:
-        fcntl.fcntl(descriptor, fcntl.F_FULLFSYNC)
-    except OSError as error:
-        if error.errno in (errno.ENOTSUP, errno.EOPNOTSUPP, errno.ENOTTY, errno.EINVAL):
-            return False
-        raise
-    return True
-
-
-def _flush_each(paths: Iterable[StrPath], folders: Container[StrPath]) -> None:
-    for path in paths:
-        try:
-            flush(path)
-        except FileNotFoundError:
-            if path not in folders:  # A folder that was removed has no names to keep.
-                raise
 
 
 def _close_each(descriptors: Iterable[int]) -> None:
     for descriptor in descriptors:
         os.close(descriptor)
-
-
-def _done(work: Callable[[], T]) -> Callable[[], T]:
-    result = work()
-    return lambda: result
-
-
-class Flushers:
-    """Threads that flush side by side: flushes that wait together share a trip to the disk."""
-
-    def __init__(self) -> None:
-        self._pool: ThreadPoolExecutor | None = None
-
-    def _threads(self) -> "ThreadPoolExecutor":
-        if self._pool is None:
-            from concurrent.futures import ThreadPoolExecutor
-
-            self._pool = ThreadPoolExecutor(_FLUSHERS, "herdbook-flush")
-        return self._pool
-
-    def start(self, work: Callable[[], T]) -> Callable[[], T]:
-        """Begin `work` in another thread. The returned function waits for its result."""
-        try:
-            return self._threads().submit(work).result
-        except RuntimeError:  # Python is exiting, or may start no more threads.
-            return _done(work)
-
-    def flush(self, files: Iterable[str], folders: Collection[str] = ()) -> None:
-        """Flush in any order. No flush is still running when this returns or raises."""
-        paths: list[StrPath] = [*files, *sorted(folders)]
-        pool = self._threads()
-        shares = min(len(paths) // _FLUSHES_EACH + 1, _FLUSHERS)
-        mine, given = paths[::shares], []
-        for start in range(1, shares):
-            share = paths[start::shares]
-            try:
-                given.append(pool.submit(_flush_each, share, folders))
-            except RuntimeError:  # Python is exiting, or may start no more threads.
-                mine += share
-        try:
-            _flush_each(mine, folders)
-        finally:
-            failures = [future.exception() for future in given]
-        for failure in filter(None, failures):
-            raise failure
-
-    def close(self) -> None:
-        pool, self._pool = self._pool, None
-        if pool:
-            pool.shutdown()
 
 
 def read_if_present(path: StrPath) -> bytes | None:
@@ -321,7 +229,7 @@ class Stage:
 
         def work() -> str:
             self._write(path, data, 0o666, None, False)
-            flush(path)
+            flushing.flush(path)
             return path
 
         self._under_way.append(staged := self.meanwhile(work))
@@ -329,7 +237,7 @@ class Stage:
 
     def meanwhile(self, work: Callable[[], T]) -> Callable[[], T]:
         """Begin `work` beside the caller's. The returned function gives its result."""
-        return self._flushers.start(work) if self._flushers else _done(work)
+        return self._flushers.start(work) if self._flushers else flushing.done(work)
 
     def free_later(self, target: StrPath) -> None:
         """For a file that is about to go. Freeing its blocks may wait for the disk."""
@@ -421,7 +329,7 @@ class Stage:
         if self._flushers:
             self._flushers.flush(self._unflushed, folders)
         elif len(self._unflushed) + len(folders) < _MANY:
-            _flush_each([*self._unflushed, *sorted(folders)], folders)
+            flushing.flush_each([*self._unflushed, *sorted(folders)], folders)
         else:
             with closing(Flushers()) as flushers:
                 flushers.flush(self._unflushed, folders)
