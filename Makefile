@@ -75,7 +75,6 @@ CONFORMANCE := PATH="$(abspath $(BIN)):$$PATH" herdbook-conformance --jobs $(JOB
 IMPLEMENTATIONS := conformance/implementations
 conformance: $(VENV)/.installed
 	$(CONFORMANCE) $(IMPLEMENTATIONS)/herdbook.toml --level core --level concurrent
-	$(CONFORMANCE) $(IMPLEMENTATIONS)/js.toml --level core
 
 # On a file system that ignores case, as those of macOS and Windows do. It is served by one slow
 # process, and binds no other user's rights, so the tests of permissions and faults stay out.

@@ -53,6 +53,8 @@ async def test_during_a_large_pull(clones, monkeypatch):
 
 
 async def test_a_large_pull_during_its_wait_is_not_indexed_under_the_lock(vault, monkeypatch):
+    # In the background, it would meet the staged pull before the list does.
+    monkeypatch.setattr(Index, "keep_up", lambda self: None)
     await note(vault, "Deploy on Mondays.")
     await vault.search("deploy")
     quiet, index, locked = Store.quiet, Index._index, []
