@@ -12,7 +12,7 @@ import pytest
 from herdbook import ConflictError, InvalidError, StorageError, TooLargeError, open_vault
 from herdbook.git import commits
 from herdbook.store import requests
-from herdbook.system import files
+from herdbook.system.staging import Stage
 from support import (
     assert_whole,
     body_of,
@@ -130,7 +130,7 @@ async def test_a_call_that_changed_nothing_does_not_apply_later(in_project, shar
 
 @pytest.mark.parametrize("decided", [False, True])
 async def test_one_rename_decides_a_project_change_and_its_id(in_project, monkeypatch, decided):
-    vault, place = in_project, files.Stage.place
+    vault, place = in_project, Stage.place
     id = (await note(vault, "Log.", share=True)).id
 
     def failing(stage, staged, target):
@@ -140,7 +140,7 @@ async def test_one_rename_decides_a_project_change_and_its_id(in_project, monkey
             raise OSError("stopped")
 
     with monkeypatch.context() as patch:
-        patch.setattr(files.Stage, "place", failing)
+        patch.setattr(Stage, "place", failing)
         with pytest.raises(StorageError):
             await vault.update(id, append="x", request_id="x")
     await vault.update(id, append="y")

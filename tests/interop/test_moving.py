@@ -12,8 +12,8 @@ from herdbook.interop import importer
 from herdbook.interop.items import Request
 from herdbook.operations.caller import Caller
 from herdbook.operations.open_vaults import OpenVaults
-from herdbook.system import files as files_module
 from herdbook.system import flushing
+from herdbook.system.staging import Stage
 from support import assert_whole, code_repository, git
 
 FIXTURES = Path(__file__).parent.parent / "fixtures"
@@ -216,7 +216,7 @@ def test_a_source_that_cannot_be_used_says_why(tmp_path, source, text, cause):
 def test_a_large_change_flushes_every_file_and_reports_a_failure(tmp_path, monkeypatch):
     flushed = []
     monkeypatch.setattr(flushing, "flush", flushed.append)
-    stage = files_module.Stage(tmp_path)
+    stage = Stage(tmp_path)
     paths = [stage.add(b"") for _ in range(501)]
     stage.flush_files()
     assert sorted(flushed) == sorted(paths)

@@ -14,7 +14,7 @@ from herdbook.store import file_updater, stamps, worktree
 from herdbook.store.replay import Replay
 from herdbook.store.standalone import StandaloneStore
 from herdbook.sync import attach, syncer
-from herdbook.system import files, flushing, progress, volume
+from herdbook.system import flushing, progress, staging, volume
 from support import assert_whole, git
 
 COUNT = 220
@@ -74,7 +74,7 @@ def test_a_new_folder_is_flushed_and_then_appears_in_one_step(store, monkeypatch
 
         monkeypatch.setattr(module, name, call)
 
-    monkeypatch.setattr(files, "_VERY_MANY", 100)
+    monkeypatch.setattr(staging, "_VERY_MANY", 100)
     spy(volume, "flush_all", lambda folder: at_once)
     for module, name in ((flushing, "flush"), (os, "rename"), (os, "replace")):
         spy(module, name)

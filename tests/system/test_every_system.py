@@ -18,7 +18,7 @@ from herdbook.model.errors import BusyError
 from herdbook.operations.caller import is_profile_name
 from herdbook.store.worktree import WorkTree
 from herdbook.sync.remote import is_network
-from herdbook.system import bare, files, flow, flushing, process
+from herdbook.system import bare, files, flow, flushing, process, staging
 from herdbook.system.bare import native
 from herdbook.system.deadline import Stopped
 from herdbook.system.lock import Lock
@@ -89,7 +89,7 @@ def test_two_locks_of_one_process_exclude_each_other(home):
 
 
 def test_bytes_are_kept_as_they_are(home):
-    files.replace(home / "a", AWKWARD, home)
+    staging.replace(home / "a", AWKWARD, home)
     assert files.append(home / "a", AWKWARD) == 2 * len(AWKWARD)
     assert (home / "a").read_bytes() == 2 * AWKWARD
     assert files.read_if_present(home / "a") == bare.head("a", 999) == 2 * AWKWARD
@@ -110,7 +110,7 @@ def test_a_file_that_another_program_has_open_for_a_moment_is_changed(home, monk
     (home / "a").write_bytes(b"old")
     with (home / "a").open("rb") as reader:
         monkeypatch.setattr(time, "sleep", lambda seconds: reader.close())
-        files.replace(home / "a", b"new", home) if step == "replace" else files.unlink(home / "a")
+        staging.replace(home / "a", b"new", home) if step == "replace" else files.unlink(home / "a")
     assert files.read_if_present(home / "a") == (b"new" if step == "replace" else None)
 
 
@@ -119,7 +119,7 @@ def test_a_file_that_stays_open_is_given_up_and_kept(home, monkeypatch):
     monkeypatch.setattr(native, "_PATIENCE_S", 0.01)
     (home / "a").write_bytes(b"old")
     with (home / "a").open("rb"), pytest.raises(PermissionError):
-        files.replace(home / "a", b"new", home)
+        staging.replace(home / "a", b"new", home)
     assert os.listdir(home) == ["a"]
     assert (home / "a").read_bytes() == b"old"
 
@@ -136,7 +136,7 @@ def test_read_only_files_are_replaced_and_removed(home):
     for name in "ab":
         (home / "objects" / name).write_bytes(b"old")
         (home / "objects" / name).chmod(0o444)
-    files.replace(home / "objects/a", b"new", home)
+    staging.replace(home / "objects/a", b"new", home)
     assert (home / "objects/a").read_bytes() == b"new"
     files.remove(home / "objects")
     assert os.listdir(home) == []
@@ -145,7 +145,7 @@ def test_read_only_files_are_replaced_and_removed(home):
 def test_a_folder_is_not_taken_for_a_file(home):
     (home / "a").mkdir()
     with pytest.raises(IsADirectoryError):
-        files.replace(home / "a", b"new", home)
+        staging.replace(home / "a", b"new", home)
     with pytest.raises(IsADirectoryError):
         files.read_if_present(home / "a")
     with pytest.raises(IsADirectoryError):
@@ -171,7 +171,7 @@ def test_a_save_that_keeps_the_size_and_the_time_shows_in_the_stamp(home):
 def test_a_long_path_is_not_taken_for_absent(home):
     folder = home.joinpath(*["f" * 100] * 3)
     os.makedirs(f"\\\\?\\{folder}" if WINDOWS else folder)
-    files.replace(folder / "a", b"text", home)
+    staging.replace(folder / "a", b"text", home)
     assert files.read_if_present(folder / "a") == b"text"
     assert stat.S_ISREG(native.lstat(folder / "a").st_mode)
 

@@ -10,7 +10,7 @@ import pygit2
 
 from herdbook.git.refs import held_by_git
 from herdbook.model.errors import StorageError
-from herdbook.system import files
+from herdbook.system import staging
 from herdbook.system.bare import native
 
 
@@ -48,7 +48,7 @@ def write(git_dir: Path, settings: Mapping[str, str], scratch: Path) -> None:
         config = pygit2.Config(str(copy))
         for key, value in wanted.items():
             config[key] = value
-        files.replace(target, copy.read_bytes(), beside)
+        staging.replace(target, copy.read_bytes(), beside)
     finally:
         with suppress(OSError):
             copy.unlink(missing_ok=True)

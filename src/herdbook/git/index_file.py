@@ -24,7 +24,8 @@ from herdbook.git.rows import Piece, Rows
 from herdbook.git.trees import Entry
 from herdbook.model.errors import BusyError
 from herdbook.system.bare import native
-from herdbook.system.files import Stage, identity_for_git, link, read_all, unlink
+from herdbook.system.files import identity_for_git, link, read_all, unlink
+from herdbook.system.staging import Stage
 
 # Marks, as bits of the four bytes that follow an entry's hash.
 ASSUMED, SKIPPED = 0x8000_0000, 0x4000_4000

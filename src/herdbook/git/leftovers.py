@@ -11,7 +11,7 @@ from herdbook.git.rewrite import Rewriter
 from herdbook.git.trees import FILE, Entry
 from herdbook.model.erasure import Eraser
 from herdbook.model.errors import StorageError
-from herdbook.system import deadline, files
+from herdbook.system import deadline, files, staging
 
 _STASH = "refs/stash"
 _NOTES = (
@@ -63,7 +63,7 @@ def rewrite_refs(repository: Repository, rewriter: Rewriter) -> None:
     if lines := files.read_if_present(log):
         lines = re.sub(rb"\b[0-9a-f]{40}\b", lambda m: _twin(twins, m[0]), lines)
         lines = rewriter.eraser.erase(rewrite.STASHED.sub(rb"\1", lines))
-        files.replace(log, lines, repository.scratch)
+        staging.replace(log, lines, repository.scratch)
     for name, oid, *peeled in _other_refs(repository):
         new = twins.get(oid, oid)
         if peeled and (tag := repository.objects.find(oid, "tag")):

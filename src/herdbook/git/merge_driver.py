@@ -11,7 +11,7 @@ from herdbook.git.command import git
 from herdbook.model import layout
 from herdbook.model.errors import UnsupportedError
 from herdbook.model.text import one_line
-from herdbook.system import files
+from herdbook.system import files, staging
 from herdbook.system.bare import slashed
 
 # What `compile` writes from memories, beside the vault: a path, and a pattern for what follows it.
@@ -81,7 +81,7 @@ def _install(
     lines = dict.fromkeys(os.fsencode(f"{pattern} merge={driver}") for pattern in patterns)
     if missing := [line for line in lines if line not in present.splitlines()]:
         # Ours go first: in this file a later line wins, and the person's own should.
-        files.replace(target, b"\n".join([*missing, present]), scratch)
+        staging.replace(target, b"\n".join([*missing, present]), scratch)
 
 
 def through_filter(path: str) -> tuple[Callable[[bytes], bytes], Callable[[bytes], bytes]]:

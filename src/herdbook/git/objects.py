@@ -7,7 +7,8 @@ import pygit2
 
 from herdbook.git import hashing, pack_file, pruning
 from herdbook.model.errors import StorageError
-from herdbook.system.files import Stage, unlink
+from herdbook.system.files import unlink
+from herdbook.system.staging import Stage
 
 _KINDS = {1: "commit", 2: "tree", 3: "blob", 4: "tag"}
 _MOST_LOOSE = 24

@@ -9,7 +9,7 @@ from functools import lru_cache
 from pathlib import Path
 
 from herdbook.git.hashing import FEW_PARTS
-from herdbook.system.files import Stage
+from herdbook.system.staging import Stage
 
 KEEP = b"herdbook\n"
 # Past this an index needs wider offsets.

@@ -10,7 +10,8 @@ from herdbook.git.objects import REPAIR
 from herdbook.model import layout
 from herdbook.model.errors import BusyError, StorageError
 from herdbook.system import files
-from herdbook.system.files import Stage, read_if_present
+from herdbook.system.files import read_if_present
+from herdbook.system.staging import Stage
 
 SYNCED = "refs/herdbook/synced"
 UPSTREAM = "refs/herdbook/upstream"

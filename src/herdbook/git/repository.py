@@ -18,7 +18,7 @@ from herdbook.git.objects import DamagedError, Objects
 from herdbook.git.refs import BRANCHES, SYNCED, TRACKING, Refs
 from herdbook.model import layout
 from herdbook.model.errors import BusyError, InvalidError
-from herdbook.system import files, flushing, spelling
+from herdbook.system import files, flushing, spelling, staging
 from herdbook.system.bare import native
 
 _CONFIG = b"[core]\n\trepositoryformatversion = 0\n\tbare = false\n\tlogallrefupdates = true\n"
@@ -62,8 +62,8 @@ def create(root: Path) -> None:
     try:
         for name in ("objects/pack", "refs/heads", "refs/tags", "info"):
             (draft / name).mkdir(parents=True)
-        files.replace(draft / "config", _CONFIG, draft)
-        files.replace(draft / "HEAD", b"ref: refs/heads/main\n", draft)
+        staging.replace(draft / "config", _CONFIG, draft)
+        staging.replace(draft / "HEAD", b"ref: refs/heads/main\n", draft)
         flushing.flush(draft / "refs")
         flushing.flush(draft / "objects")
         native.rename(draft, root / ".git")
@@ -132,7 +132,7 @@ class Repository:
         for draft in self.git_dir.parent.glob(".git-" + "[0-9a-f]" * 12):
             shutil.rmtree(draft, ignore_errors=True)
         flushing.flush(self.git_dir)
-        files.replace(self._branch_file, os.fsencode(self.branch) + b"\n", self.scratch)
+        staging.replace(self._branch_file, os.fsencode(self.branch) + b"\n", self.scratch)
 
     def synced(self, head: str | None, tracking: str | None = None) -> str | None:
         """The last upstream commit that was taken in, by us or by a plain clone or pull."""
@@ -177,7 +177,7 @@ class Repository:
 
     def name_branch(self, ref: str) -> None:
         """Choose the branch of a repository that has no commit yet."""
-        files.replace(self.git_dir / "HEAD", b"ref: " + os.fsencode(ref) + b"\n", self.scratch)
+        staging.replace(self.git_dir / "HEAD", b"ref: " + os.fsencode(ref) + b"\n", self.scratch)
 
     def _recorded_branch(self) -> str | None:
         with suppress(OSError):

@@ -23,7 +23,7 @@ from herdbook.model.fields import Version, memory_in
 from herdbook.model.memory import revision_of
 from herdbook.model.table import FIELDS
 from herdbook.system import deadline, progress
-from herdbook.system.files import Stage
+from herdbook.system.staging import Stage
 
 Changed = dict[str, Entry | None]
 

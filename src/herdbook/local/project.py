@@ -18,7 +18,7 @@ from herdbook.local import remotes, settings
 from herdbook.local.remotes import GIT_TIMEOUT, Remote, ask
 from herdbook.model.errors import BusyError, UnsupportedError
 from herdbook.model.text import folded, one_line
-from herdbook.system.files import Stage
+from herdbook.system.staging import Stage
 
 _LOCK_TIMEOUT = 2
 _MOST_CHECKOUTS = 1000

@@ -13,7 +13,7 @@ import msgspec
 from herdbook.local import finder
 from herdbook.model.errors import InvalidError
 from herdbook.system.bare import relative
-from herdbook.system.files import Stage
+from herdbook.system.staging import Stage
 
 MAX_BRIEFING = 10_000_000
 

@@ -18,6 +18,7 @@ from herdbook.store.base import Store
 from herdbook.store.project import keep_prettier_out
 from herdbook.system import deadline, files, progress
 from herdbook.system.lock import Lock
+from herdbook.system.staging import Stage
 
 # Each target's path beside the vault, and what a new file starts with.
 _FILES: dict[Target, tuple[str, str]] = {
@@ -196,7 +197,7 @@ def _write(contents: dict[Path, bytes]) -> None:
                     path.parent.rmdir()
                 continue
             path.parent.mkdir(parents=True, exist_ok=True)
-            with files.Stage(path.parent) as stage:
+            with Stage(path.parent) as stage:
                 staged = stage.add(data)
                 with suppress(FileNotFoundError):
                     shutil.copymode(path, staged)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from herdbook.local import settings
 from herdbook.local.checkout import Checkout
-from herdbook.system import files
+from herdbook.system import files, staging
 
 
 def is_approved(checkout: Checkout, command: str) -> bool:
@@ -18,7 +18,7 @@ def approve(checkout: Checkout, command: str) -> None:
     file = _file(checkout, command)
     with files.storage_errors("The command is not approved."):
         file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        files.replace(file, os.fsencode(f"{checkout.common_dir}\n{command}\n"), file.parent)
+        staging.replace(file, os.fsencode(f"{checkout.common_dir}\n{command}\n"), file.parent)
 
 
 def _file(checkout: Checkout, command: str) -> Path:

@@ -10,7 +10,7 @@ from herdbook.local.checkout import Checkout
 from herdbook.model import health, times
 from herdbook.model.health import Verdict
 from herdbook.model.memory import Summary
-from herdbook.system import files
+from herdbook.system import files, staging
 from herdbook.system.lock import Lock
 
 if TYPE_CHECKING:
@@ -103,7 +103,7 @@ def record_all(
             ledger.note(memory, outcomes, now)
         if doctor:
             ledger.last_doctor = now
-        files.replace(checkout.state / _FILE, msgspec.json.encode(ledger), checkout.state)
+        staging.replace(checkout.state / _FILE, msgspec.json.encode(ledger), checkout.state)
     return ledger
 
 

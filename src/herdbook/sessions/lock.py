@@ -6,8 +6,8 @@ from functools import cache
 from pathlib import Path
 
 from herdbook.system.bare import make_folder, make_way
-from herdbook.system.files import replace
 from herdbook.system.lock import Lock
+from herdbook.system.staging import replace
 
 
 @cache

@@ -15,6 +15,7 @@ import msgspec
 from herdbook.model.errors import InvalidError
 from herdbook.setup import jsonc
 from herdbook.system import files
+from herdbook.system.staging import Stage
 
 
 class Origin(msgspec.Struct, omit_defaults=True):
@@ -233,7 +234,7 @@ def load(path: Path) -> Document:
 def write(target: Path, data: bytes) -> None:
     """Replace a file in one step, keeping its mode. A new one is private."""
     target.parent.mkdir(parents=True, exist_ok=True)
-    with files.Stage(target.parent) as stage:
+    with Stage(target.parent) as stage:
         staged = stage.add(data, 0o600)
         with suppress(FileNotFoundError):
             os.chmod(staged, stat.S_IMODE(target.stat().st_mode))

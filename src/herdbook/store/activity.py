@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Literal
 
-from herdbook.system import files
+from herdbook.system import staging
 
 # A stale update merged or refused; a file merged by a sync; a commit's delay in seconds.
 Kind = Literal["merged", "refused", "replayed", "pushed", "pulled"]
@@ -19,7 +19,7 @@ _LINE = re.compile(rb"^([a-z]+) (\d{1,12})$", re.M)
 def note(state: Path, kind: Kind, values: Iterable[float] = (1,)) -> None:
     """One append. Nothing fails because of it."""
     lines = "".join(f"{kind} {max(0, int(value))}\n" for value in values)
-    files.append_hint(state / _NAME, lines, MOST_BYTES, _newer_half)
+    staging.append_hint(state / _NAME, lines, MOST_BYTES, _newer_half)
 
 
 def _newer_half(path: Path) -> bytes:

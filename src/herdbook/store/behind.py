@@ -14,7 +14,8 @@ from herdbook.git.index_file import GitIndex
 from herdbook.git.repository import Repository
 from herdbook.model.errors import InvalidError
 from herdbook.store.worktree import WorkTree
-from herdbook.system.files import Stage, read_if_present
+from herdbook.system.files import read_if_present
+from herdbook.system.staging import Stage
 
 Bases = dict[str, str | None]
 

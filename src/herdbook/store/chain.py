@@ -16,7 +16,7 @@ from herdbook.store.hand_edits import Baseline
 from herdbook.store.publish import Publisher, blob_of
 from herdbook.store.worktree import WorkTree
 from herdbook.system.bare import native
-from herdbook.system.files import Stage
+from herdbook.system.staging import Stage
 
 Files = Mapping[str, bytes | None]
 

@@ -12,7 +12,7 @@ from herdbook.git.rewrite import erased_path
 from herdbook.model.erasure import Eraser
 from herdbook.store.base import Store
 from herdbook.store.requests import Record
-from herdbook.system import files, flushing
+from herdbook.system import files, flushing, staging
 
 # All of it is made again when it is needed. An index keeps old text in its free pages.
 _CACHES = ("*.sqlite*", "shown", "latest", "skimmed", "damaged-index", "stamps", "tmp/*")
@@ -46,7 +46,7 @@ def erase_in(
         source, target = folder / path, folder / erased_path(eraser, path)
         if not eraser.owner(path):
             files.make_folder(target.parent, folder)
-            files.replace(target, eraser.erase(data), scratch or target.parent)
+            staging.replace(target, eraser.erase(data), scratch or target.parent)
         if target != source or eraser.owner(path):
             files.unlink(source, missing_ok=True)
             flushing.flush(source.parent)
@@ -65,7 +65,9 @@ def erase_local(store: Store, eraser: Eraser, *, but: Container[str] = ()) -> No
         elif eraser.is_in(data) or any(id.encode() in data for id in eraser.ids):
             # The id stays used, so that a late retry is refused and does not write it again.
             key = re.split(r"[/.]", path)[1]
-            files.replace(folder / path, msgspec.json.encode(Record(key, "0" * 32)), store.scratch)
+            staging.replace(
+                folder / path, msgspec.json.encode(Record(key, "0" * 32)), store.scratch
+            )
 
 
 def drop_caches(state: Path) -> None:

@@ -15,7 +15,8 @@ from herdbook.model.merge_files import merge_unit, unit_of
 from herdbook.store.worktree import WorkTree
 from herdbook.system import progress
 from herdbook.system.bare import native
-from herdbook.system.files import Stage, mode_of
+from herdbook.system.files import mode_of
+from herdbook.system.staging import Stage
 
 # For each path: the blob that it should hold now, and the one that it is to hold.
 Moves = Mapping[str, tuple[str | None, str | None]]

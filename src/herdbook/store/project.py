@@ -20,6 +20,7 @@ from herdbook.store.draft import Draft
 from herdbook.store.file_updater import FileUpdater
 from herdbook.system import files, flushing
 from herdbook.system.bare import is_link
+from herdbook.system.staging import Stage
 
 _Moves = dict[str, tuple[str | None, str | None]]
 
@@ -133,7 +134,7 @@ class ProjectStore(Store):
                 )
         moves: _Moves = {p: (_named(draft.seen[p]), _named(data)) for p, data in changes.items()}
         versions = {data for path in changes for data in (draft.seen[path], changes[path])}
-        with files.Stage(self.scratch, self.flushers) as stage:
+        with Stage(self.scratch, self.flushers) as stage:
             # With no commit behind them, these are the only copies to recover or merge from.
             kept = {revision_of(data): stage.add(data) for data in versions if data is not None}
             intent = stage.add(msgspec.json.encode(moves))
@@ -170,22 +171,22 @@ class ProjectStore(Store):
         with self._stage() as stage:
             self._finish(stage, FileUpdater(self.tree, stage, self._content, moves), moves)
 
-    def _finish(self, stage: files.Stage, checkout: FileUpdater, moves: _Moves) -> None:
+    def _finish(self, stage: Stage, checkout: FileUpdater, moves: _Moves) -> None:
         checkout.apply()
         stage.flush_names()
         files.append(self._journal, os.fsencode("\0".join(("", *moves))))
         files.unlink(self._intent)
 
-    def _stage(self) -> files.Stage:
+    def _stage(self) -> Stage:
         """A rename cannot cross file systems, and a worktree may be on another than its git dir."""
         if self.scratch.stat().st_dev == self.root.stat().st_dev:
-            return files.Stage(self.scratch, self.flushers)
+            return Stage(self.scratch, self.flushers)
         folder = self.root / ".herdbook/tmp"
         if not self.tree.is_reachable(".herdbook/tmp/x") or (folder / ".gitignore").is_symlink():
             raise InvalidError(f"{folder} is or holds a symlink. Remove it.")
         folder.mkdir(parents=True, exist_ok=True)
         (folder / ".gitignore").write_bytes(b"*\n")
-        return files.Stage(folder, self.flushers)
+        return Stage(folder, self.flushers)
 
 
 def _named(data: bytes | None) -> str | None:

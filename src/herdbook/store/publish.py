@@ -25,8 +25,9 @@ from herdbook.store.behind import Behind
 from herdbook.store.file_updater import FileUpdater, Moves
 from herdbook.store.worktree import WorkTree
 from herdbook.system import deadline
-from herdbook.system.files import Stage, link, read_if_present, storage_errors, unlink
+from herdbook.system.files import link, read_if_present, storage_errors, unlink
 from herdbook.system.flushing import Flushers
+from herdbook.system.staging import Stage
 
 _MARK = b'{"herdbook_intent":'
 # About 2,000 files.

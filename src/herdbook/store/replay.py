@@ -20,8 +20,8 @@ from herdbook.model.memory import revision_of
 from herdbook.model.merge_files import merge_unit, unit_of
 from herdbook.store import conflicts, encryption, log, sealing
 from herdbook.store.lapses import Lapse
-from herdbook.system import deadline, files, progress
-from herdbook.system.files import Stage
+from herdbook.system import deadline, progress, staging
+from herdbook.system.staging import Stage
 
 Unit = tuple[str, ...]
 _MOST_PENDING_BYTES = 64 * 1024 * 1024
@@ -348,7 +348,7 @@ def set_aside(repository: Repository, versions: Mapping[str, bytes]) -> list[str
     for path, data in versions.items():
         if layout.is_safe(path) and not path.endswith(".json"):
             target = repository.state / "set-aside" / path
-            files.replace(target, data, repository.scratch)
+            staging.replace(target, data, repository.scratch)
             warnings.append(
                 "Your unpushed version builds on text that upstream removed. It is kept, "
                 f"outside git, at {target}."

@@ -21,6 +21,7 @@ from herdbook.git.objects import DamagedError
 from herdbook.git.repository import Repository
 from herdbook.store import log
 from herdbook.system import files
+from herdbook.system.staging import Stage
 
 _DAY_S = 86400
 _DAYS = 3
@@ -64,12 +65,12 @@ class Requests:
 
     def save(self, record: Record) -> None:
         path = self._today() / record.key
-        with files.Stage(self._scratch) as stage:
+        with Stage(self._scratch) as stage:
             stage.place(stage.add(msgspec.json.encode(record)), path)
             stage.remove(path.with_suffix(".undecided"))
             stage.flush_names()
 
-    def tie(self, record: Record, stage: files.Stage, decider: str) -> str:
+    def tie(self, record: Record, stage: Stage, decider: str) -> str:
         """Save a record that counts from the moment when the returned file is moved away.
 
         That file is the staged `decider`, so one rename decides a change and its record.
@@ -89,7 +90,7 @@ class Requests:
         known = (files.read_if_present(mark) or b"").decode(errors="replace")
         if head is None or head == known:
             return
-        with files.Stage(self._scratch) as stage:
+        with Stage(self._scratch) as stage:
             found = {
                 key.decode(): Record(key.decode(), digest.decode(), commit=oid)
                 for oid, commit in _recent(repository, head, known)

@@ -11,7 +11,7 @@ from herdbook.git.filters import Converter
 from herdbook.git.objects import DamagedError
 from herdbook.git.trees import Entry
 from herdbook.store.worktree import UNSETTLED
-from herdbook.system import files
+from herdbook.system.staging import Stage
 
 # Reading fewer files again costs a new process less than saving costs this one.
 _WORTH_SAVING = 500
@@ -52,7 +52,7 @@ class Stamps:
         self._unsaved += learned
         if seen.is_plain and self._unsaved >= _WORTH_SAVING:
             self._unsaved = 0
-            with suppress(OSError, UnicodeError), files.Stage(self._path.parent / "tmp") as stage:
+            with suppress(OSError, UnicodeError), Stage(self._path.parent / "tmp") as stage:
                 data = msgspec.msgpack.encode(seen)
                 stage.place(stage.add([_checksum(data), data], hint=True), self._path)
 

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
-from herdbook.system import files
+from herdbook.system import staging
 
 MOST_BYTES = 2 << 20
 _NAME = "reads"
@@ -16,7 +16,7 @@ _LINE = re.compile(r"^([\w-]+)(?: \*(\d{1,12}))?\r?$", re.M)
 
 def note(state: Path, ids: Iterable[str]) -> None:
     """One append. A read never fails because of it."""
-    files.append_hint(state / _NAME, "".join(f"{id}\n" for id in ids), MOST_BYTES, _shrunk)
+    staging.append_hint(state / _NAME, "".join(f"{id}\n" for id in ids), MOST_BYTES, _shrunk)
 
 
 def _shrunk(path: Path) -> bytes:

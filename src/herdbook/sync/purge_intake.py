@@ -12,7 +12,7 @@ from herdbook.model.erasure import Eraser
 from herdbook.store import erasing
 from herdbook.store.standalone import StandaloneStore
 from herdbook.sync.purge_record import Record
-from herdbook.system import deadline, files
+from herdbook.system import deadline, files, staging
 from herdbook.system.lock import Lock
 
 _UNFINISHED = "purging"
@@ -35,7 +35,7 @@ def move(
 
     def step() -> None:
         earlier = files.read_if_present(store.state / _UNFINISHED) or b""
-        files.replace(store.state / _UNFINISHED, earlier + note, store.scratch)
+        staging.replace(store.state / _UNFINISHED, earlier + note, store.scratch)
         if head := store.head():
             new = onto(rewriter.run(head))
             leftovers.rewrite_refs(repo, rewriter)
@@ -72,7 +72,7 @@ def finish(store: StandaloneStore) -> None:
 
     def step() -> None:
         leftovers.drop_unreachable(repo)
-        files.replace(
+        staging.replace(
             repo.purges, (files.read_if_present(repo.purges) or b"") + note, store.scratch
         )
         repo.forget_purged()

@@ -24,7 +24,7 @@ from herdbook.model import layout
 from herdbook.model.erasure import ELLIPSIS, MARKER, MOST_TEXT, Eraser
 from herdbook.model.memory import revision_of
 from herdbook.system import deadline
-from herdbook.system.files import Stage
+from herdbook.system.staging import Stage
 
 _RECORD = re.compile(
     rb"%b\nPurge-Marker: (%b)\n(?:Purge-Memory: (%b)\n)?"

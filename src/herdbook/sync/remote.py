@@ -19,6 +19,7 @@ from herdbook.sync.failures import redact
 from herdbook.system import deadline, files, flow, progress
 from herdbook.system.bare import has_drive
 from herdbook.system.process import Finished
+from herdbook.system.staging import Stage
 
 __all__ = ["UPSTREAM", "Advertised", "Remote", "is_network", "redact"]
 
@@ -217,7 +218,7 @@ class Remote:
         hook = self.git_dir / _HOOKS / "pre-push"
         if files.read_if_present(hook) != _PRE_PUSH or not os.access(hook, os.X_OK):
             files.make_folder(hook.parent, self.git_dir)
-            with files.Stage(hook.parent) as stage:
+            with Stage(hook.parent) as stage:
                 stage.place(stage.add(_PRE_PUSH, 0o755), hook)
 
     def _unborn_branch(self, call: "_Call") -> str:

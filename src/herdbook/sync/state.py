@@ -8,7 +8,7 @@ from pathlib import Path
 import msgspec
 
 from herdbook.model.results import SyncFailure
-from herdbook.system import files
+from herdbook.system.staging import Stage
 
 PUSHES_PER_MINUTE = 6
 # The longest pause after a lost push, in exchanges with the remote, by the pushes made in the last
@@ -112,5 +112,5 @@ def load(folder: Path) -> SyncState:
 
 def save(folder: Path, state: SyncState) -> None:
     """Only the holder of the sync lock saves."""
-    with suppress(OSError), files.Stage(folder / "tmp") as stage:
+    with suppress(OSError), Stage(folder / "tmp") as stage:
         stage.place(stage.add(msgspec.json.encode(state), hint=True), folder / "sync.json")

@@ -17,7 +17,7 @@ from safetensors import SafetensorError
 from safetensors.numpy import load_file
 
 from herdbook.model.errors import InvalidError
-from herdbook.system import files
+from herdbook.system import staging
 
 _RUNTIME = "com.microsoft"
 _RUNTIME_OPS = ("DynamicQuantizeMatMul", "MultiHeadAttention", "Gelu")
@@ -110,4 +110,4 @@ def convert(model: str, fetch: Callable[[str], Path], target: Path) -> None:
             f"{model} has no ONNX weights, and cannot be converted ({error}). Choose another "
             "model, or export this one to a folder as model.onnx."
         ) from error
-    files.replace(target, data, target.parent)
+    staging.replace(target, data, target.parent)
