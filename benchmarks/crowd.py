@@ -1,7 +1,7 @@
 """Simulate many clones on one remote, to find where pushes stop keeping up.
 
 The pauses and the allowance of pushes are herdbook's own `SyncState`, on a simulated clock. `Clone`
-follows the background loop of `api/runtime.py` and `sync/syncer.py`; clones.py fails if it strays
+follows the background loop of `api/runtime.py` and `sync/pacing.py`; clones.py fails if it strays
 from real clones. Each clone has a machine of its own, and the host takes no time but git's.
 """
 
@@ -20,7 +20,7 @@ from report import Report, p95
 from herdbook.api.runtime import _GATHER_S
 from herdbook.model.config import SyncConfig
 from herdbook.sync import state as sync_state
-from herdbook.sync.syncer import _FRESH_S
+from herdbook.sync.pacing import FRESH_S
 
 POLL_S = SyncConfig().poll_interval_s
 # Round trips over git://, measured with slow_remote.py: until the remote reads or moves its branch,
@@ -97,7 +97,7 @@ class Clone:
         if alarm is not self._alarm:
             return
         self._is_busy, self._is_asked, state = True, False, self.state
-        delay = self.unpushed and state.was_tried_within(_FRESH_S) and state.push_delay()
+        delay = self.unpushed and state.was_tried_within(FRESH_S) and state.push_delay()
         if not delay:
             delay = yield from self._sync()
             state.tried_at = self.world.now
@@ -107,7 +107,7 @@ class Clone:
 
     def _look(self):
         world, state, tip = self.world, self.state, self.synced
-        if state.lost and state.was_tried_within(_FRESH_S):
+        if state.lost and state.was_tried_within(FRESH_S):
             tip, _ = yield from world.exchange("fetch")
         if tip == self.synced:
             tip, seconds = yield from world.exchange("probe")

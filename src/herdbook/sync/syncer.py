@@ -1,11 +1,9 @@
 """One sync: commit hand edits, then fetch, replay, publish and push until upstream takes it."""
 
 import math
-import random
 import threading
 import time
-from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, suppress
+from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -16,13 +14,7 @@ from herdbook.git.refs import SYNCED, TRACKING
 from herdbook.git.rewrite import Rewriter
 from herdbook.model import layout, times
 from herdbook.model.config import load_config
-from herdbook.model.errors import (
-    BusyError,
-    DivergedError,
-    HerdbookError,
-    InvalidError,
-    RejectedError,
-)
+from herdbook.model.errors import DivergedError, HerdbookError, InvalidError
 from herdbook.model.results import SyncFailure
 from herdbook.model.text import counted
 from herdbook.store import activity, lapses
@@ -31,7 +23,8 @@ from herdbook.store.replay import Replay, Replayed, Unit, set_aside
 from herdbook.store.standalone import StandaloneStore
 from herdbook.sync import purge_intake, purge_record
 from herdbook.sync import state as sync_state
-from herdbook.sync.remote import Remote, is_network, redact
+from herdbook.sync.pacing import Clock, Pace, is_early
+from herdbook.sync.remote import Remote
 from herdbook.sync.state import SyncState
 from herdbook.system import deadline, log
 from herdbook.system.lock import Lock
@@ -39,14 +32,6 @@ from herdbook.system.lock import Lock
 WayOut = Literal["take-upstream", "keep-local"]
 
 _MOST_TIMED = 100
-# A ref that is locked for longer, and does not move, is not in another clone's hands.
-_BLOCKED_S = 10
-# After this many lost pushes, transfers spend time like any wait, so that the tries come to an end.
-_FREE_TRIES = 3
-# A rule may have been lifted, or have been an outage in words that we do not know.
-_RETRY_REJECTED_S = 900
-# For so long after a sync, a background one that may not push yet has nothing to do.
-_FRESH_S = 20
 # What a step gets that is reached with the time all but spent. An explicit timeout still holds.
 LEAST_WAIT_S = 1
 _SYNCING = "Another process is still syncing this vault, and will push what it finds. Try later."
@@ -114,15 +99,8 @@ def sync(store: StandaloneStore, options: Options, stop: threading.Event) -> Rep
 
 
 def _wait_for_turn(store: StandaloneStore, state: SyncState) -> float:
-    """Or each write would start a fetch and a replay, which the push then has to repeat."""
-    fresh = state.was_tried_within(min(_FRESH_S, store.config().sync.poll_interval_s / 2))
-    waits = fresh and is_network(origin(store) or "") and store.unpushed()
-    return state.push_delay() if waits else 0
-
-
-def _was_just_rejected(state: SyncState) -> bool:
-    rejected = state.failure is not None and state.failure.code == RejectedError.code
-    return rejected and any(0 <= time.time() - at < _RETRY_REJECTED_S for at in state.pushed_at)
+    early = is_early(state, origin(store) or "", store.config().sync.poll_interval_s)
+    return state.push_delay() if early and store.unpushed() else 0
 
 
 class Run:
@@ -133,38 +111,21 @@ class Run:
         self._options = options
         self._stop = stop
         self._timeout = options.timeout or store.config().sync.timeout_s
-        self._started = time.monotonic()
-        self._flowed = 0.0
+        self._clock = Clock(self._timeout)
         self._has_synced = store.synced() is not None
-        self._has_rivals = False
-
-    @property
-    def _spent(self) -> float:
-        return time.monotonic() - self._started - self._flowed
-
-    @property
-    def _left(self) -> float:
-        return deadline.left(max(0, self._timeout - self._spent))
 
     @property
     def lock_wait(self) -> float:
         most = self._options.timeout or deadline.CALL_S
-        return max(0, min(self._left, most - self._spent))
+        return max(0, min(self._clock.left, most - self._clock.spent))
 
     def _locking(self, least: float = 0) -> AbstractContextManager[None]:
         return deadline.within(max(self.lock_wait, min(least, self._timeout)))
 
-    @contextmanager
-    def _filtering(self) -> Iterator[None]:
+    def _filtering(self) -> AbstractContextManager[None]:
         """Filters spend none of the time for waits. Of a timeout, they leave half for the rest."""
-        if self._options.timeout:
-            with deadline.within(self._left / 2):
-                yield
-        else:
-            started = time.monotonic()
-            with deadline.suspended():
-                yield
-            self._started += time.monotonic() - started
+        clock = self._clock
+        return deadline.within(clock.left / 2) if self._options.timeout else clock.stopped()
 
     def go(self, state: SyncState) -> None:
         with self._filtering():
@@ -180,64 +141,32 @@ class Run:
             state.failure = None
             return
         remote = Remote(self._repo.git_dir, url)
-        throttled = self._options.background and is_network(url)
-        started = time.monotonic()
-        branch, tip = self._look(remote, state)
-        self._flowed = remote.flowed
-
-        lost = 0
-        # Since when pushes have been lost although the branch stood still.
-        blocked_at: float | None = None
+        pace = Pace(remote, state, self._clock, background=self._options.background)
+        branch, tip = self._look(remote, state, pace)
         while True:
             with self._locking(LEAST_WAIT_S):
                 head = self.take_in(tip, branch)
             if not head or head == tip:
                 break
-            if self._options.background and _was_just_rejected(state):
-                return  # It would be refused again; a person's sync tries anew.
-            if throttled and (delay := state.push_delay()):
+            if pace.is_futile:
+                return
+            if not (delay := pace.delay()):
+                if self._push(remote, pace, head, branch, tip):
+                    break
+                delay = pace.after_loss(lambda: self._stands_still(remote))
+            if delay:
                 self.report.push_in = delay
                 return
-            state.note_push()
-            pushing = self._spent
-            is_taken = remote.push(head, branch, onto=tip, timeout=self._timeout, stop=self._stop)
-            state.note_exchange(self._spent - pushing)
-            if is_taken:
-                pushed = self._repo.graph.only_in(head, tip)
-                self.report.pushed = len(pushed)
-                self.mark(head, branch)
-                self._note_delays("pushed", pushed)
-                break
-            lost += 1
-            log.spent(retries=1)
-            lost_at = time.monotonic()
-            if lost <= _FREE_TRIES:
-                self._flowed = remote.flowed
-            if throttled:
-                # The wait is outside the sync lock, which a command or an exit may need.
-                state.note_lost_race()
-                # A fetch now would be outdated by then, and only tells whether the branch is stuck.
-                if (state.lost == 1 or self._has_rivals) and (delay := state.push_delay()):
-                    self.report.push_in = delay
-                    return
-            else:
-                self._back_off(remote, lost, lost_at - started, self._spent - pushing, blocked_at)
-            started = time.monotonic()
             before, tip = tip, remote.fetch(branch, timeout=self._timeout, stop=self._stop)
-            if lost <= _FREE_TRIES:
-                self._flowed = remote.flowed
-            blocked_at = (blocked_at or lost_at) if tip == before else None
-            if throttled and blocked_at and remote.obstacle and state.lost > 1:
-                raise remote.obstacle
+            pace.note_fetch(moved=tip != before)
         state.failure, state.last_sync, state.lost = None, times.now(), 0
 
-    def _look(self, remote: Remote, state: SyncState) -> tuple[str, str | None]:
+    def _look(self, remote: Remote, state: SyncState, pace: Pace) -> tuple[str, str | None]:
         """Upstream's branch and its tip, which is then here."""
         # The first answer is awaited with what the locks have left.
-        patience = max(self._left, min(LEAST_WAIT_S, self._timeout))
+        patience = max(self._clock.left, min(LEAST_WAIT_S, self._timeout))
         synced, branch, tip = self._repo.refs.read(SYNCED), state.branch, None
-        # This goes on from a lost race, so there is something to fetch.
-        if branch and self._options.background and state.lost and state.was_tried_within(_FRESH_S):
+        if branch and pace.follows_a_loss:  # Then there is something to fetch.
             tip = remote.fetch(branch, timeout=patience, stop=self._stop)
         if branch is None or tip in (None, synced):
             asked = time.monotonic()
@@ -246,8 +175,19 @@ class Run:
             state.note_exchange(time.monotonic() - asked)
             if tip not in (None, synced):
                 tip = remote.fetch(branch, timeout=self._timeout, stop=self._stop)
-        self._has_rivals = tip != synced
+        pace.has_rivals = tip != synced
+        pace.note_transfer()
         return branch, tip
+
+    def _push(self, remote: Remote, pace: Pace, head: str, branch: str, tip: str | None) -> bool:
+        with pace.pushing():
+            is_taken = remote.push(head, branch, onto=tip, timeout=self._timeout, stop=self._stop)
+        if is_taken:
+            pushed = self._repo.graph.only_in(head, tip)
+            self.report.pushed = len(pushed)
+            self.mark(head, branch)
+            self._note_delays("pushed", pushed)
+        return is_taken
 
     def _note_delays(self, kind: activity.Kind, oids: list[str]) -> None:
         # A first sync moves a whole history, whose age is no delay.
@@ -255,24 +195,6 @@ class Run:
             made = (commits.read(self._repo.objects, oid).seconds for oid in oids[:_MOST_TIMED])
             with suppress(DamagedError):
                 activity.note(self._store.state, kind, (time.time() - at for at in made if at))
-
-    def _back_off(
-        self, remote: Remote, lost: int, attempt: float, round_trip: float, blocked_at: float | None
-    ) -> None:
-        # In step with the remote's own pace, and at random so that rivals spread out. Pauses
-        # shrink again near the deadline, so that whoever has waited longest tries most often.
-        longest = min(max(attempt, 0.02) * 2 ** min(lost, 6), 3, self._left / 6)
-        # With no rival to beat, haste gains nothing.
-        blocked_for = time.monotonic() - blocked_at if blocked_at else 0
-        pause = random.uniform(0, longest) + min(blocked_for, 2)
-        if self._left < pause + 3 * round_trip or blocked_for >= _BLOCKED_S:
-            if remote.obstacle and (blocked_at or (lost == 1 and self._stands_still(remote))):
-                raise remote.obstacle
-            raise BusyError(
-                f"{redact(remote.url)} was moved by others during {counted(lost, 'try', 'tries')} "
-                "to push. The commits are safe here, and the next sync tries again."
-            )
-        deadline.pause(pause)
 
     def _stands_still(self, remote: Remote) -> bool:
         tip = remote.probe(timeout=self._timeout, stop=self._stop).tip

@@ -4,7 +4,7 @@ import threading
 from types import SimpleNamespace
 
 from herdbook.store.standalone import StandaloneStore
-from herdbook.sync import state, syncer
+from herdbook.sync import pacing, state, syncer
 from support import git, note
 
 
@@ -32,7 +32,7 @@ async def test_a_background_push_that_loses_waits_outside_the_sync(
         again = syncer.sync(store, syncer.Options(background=True), threading.Event())
     assert (again.pushed, again.push_in > 0) == (0, True)
     # A poll pulls all the same.
-    monkeypatch.setattr(syncer, "_FRESH_S", 0)
+    monkeypatch.setattr(pacing, "FRESH_S", 0)
     again = syncer.sync(store, syncer.Options(background=True), threading.Event())
     assert (again.pulled, again.pushed) == (1, 0)
 

@@ -19,7 +19,7 @@ from herdbook.model.errors import (
     UnsupportedError,
 )
 from herdbook.store.standalone import StandaloneStore
-from herdbook.sync import failures, state, syncer
+from herdbook.sync import failures, pacing, state, syncer
 from support import bare_remote, body_of, cli_json, git, hook, note
 
 PASSING = [
@@ -110,7 +110,7 @@ async def test_a_poll_asks_again_long_after_a_rejection(clones, remote, monkeypa
         poll(clones[0])
     rule.unlink()
     assert poll(clones[0]).pushed == 0
-    monkeypatch.setattr(syncer, "_RETRY_REJECTED_S", 0)
+    monkeypatch.setattr(pacing, "_RETRY_REJECTED_S", 0)
     assert poll(clones[0]).pushed == 1
 
 
@@ -157,7 +157,7 @@ async def test_pushes_that_also_reach_the_remote(clones, remote, http, tmp_path,
 
 @pytest.mark.parametrize("background", [False, True])
 async def test_a_stale_lock_on_the_remote_is_named(vault, http, remote, monkeypatch, background):
-    monkeypatch.setattr(syncer, "_BLOCKED_S", 0.1)
+    monkeypatch.setattr(pacing, "_BLOCKED_S", 0.1)
     monkeypatch.setattr(state, "random", SimpleNamespace(uniform=lambda *_: -3600))
     await vault.init(http.url)
     await note(vault)
@@ -170,7 +170,7 @@ async def test_a_stale_lock_on_the_remote_is_named(vault, http, remote, monkeypa
 
 
 async def test_a_push_that_loses_to_nobody(clones, tmp_path, home, monkeypatch):
-    monkeypatch.setattr(syncer, "_BLOCKED_S", 0)
+    monkeypatch.setattr(pacing, "_BLOCKED_S", 0)
     vault = clones[0]
     astray = program(home / "astray", f"git receive-pack {bare_remote(tmp_path / 'other.git')}")
     git(vault.path, "config", "remote.origin.receivepack", astray)
