@@ -116,8 +116,9 @@ demo: $(VENV)/.installed
 
 # PEER_PYTHON=python3.12 adds basic-memory. A miss or a crash fails the run, but only at its end.
 # A script with arguments goes in quotes: BENCHMARKS="'scale search write' clones".
-BENCHMARKS ?= scale clones crowd tenfold speed write_floor writers coordination growth purging \
-	recall similar meaning receipts delivery staleness hooks dashboard importing analytics merging
+BENCHMARKS ?= scale clones crowd tenfold speed search_floor write_floor writers coordination \
+	growth purging recall similar meaning receipts delivery staleness hooks dashboard \
+	importing analytics merging
 bench: model
 	@$(BIN)/python benchmarks/run.py $(BENCHMARKS) $(if $(PEER_PYTHON),"versus --python $(PEER_PYTHON)")
 

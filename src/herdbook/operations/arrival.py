@@ -7,12 +7,7 @@ from herdbook.model.errors import BusyError
 from herdbook.store.base import Store
 from herdbook.store.standalone import StandaloneStore
 from herdbook.sync import state
-from herdbook.sync.syncer import origin, sync_lock
-
-WARNING = (
-    "This search is partial: the vault has yet to take in its remote's memories. Search again once "
-    "`herdbook init` or `herdbook sync` has finished."
-)
+from herdbook.sync.syncer import sync_lock
 
 
 def is_under_way(store: Store) -> bool:
@@ -21,7 +16,9 @@ def is_under_way(store: Store) -> bool:
         return False
     if store.publisher.is_filling:
         return True
-    if not origin(store) or store.repository.refs.read(SYNCED):
+    repository = store.repository
+    # Every search asks, and `origin` would parse the configuration each time.
+    if "remote.origin.url" not in repository.settings.own() or repository.refs.read(SYNCED):
         return False
     return not store.synced() and not state.load(store.state).last_sync
 

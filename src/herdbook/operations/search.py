@@ -99,21 +99,28 @@ def search(
     for indexed, own in each:
         usage.note(indexed.store.state, [hit.id for hit in own if hit.id in ids])
     weak = bool(hits) and ranking.are_weak(found[:limit])
-    unfinished = [_unfinished(answers.shares)] if answers.shares else []
-    if held_up or any(arrival.is_under_way(b.store) for b in arriving):
-        unfinished = [arrival.WARNING]
+    still_arriving = bool(held_up) or any(arrival.is_under_way(b.store) for b in arriving)
+    unfinished = _unfinished(still_arriving, answers.shares)
     warnings = [*unfinished, *answers.warnings, *warnings, *[_WEAK] * weak]
     return SearchResult(
         results=hits[:limit], weak=weak, partial=bool(unfinished), warnings=warnings
     )
 
 
-def _unfinished(shares: list[tuple[int, int]]) -> str:
+def _unfinished(is_arriving: bool, shares: list[tuple[int, int]]) -> list[str]:
+    """Why the search is partial, if it is."""
+    if is_arriving:
+        return [
+            "This search is partial: the vault has yet to take in its remote's memories. Search "
+            "again once `herdbook init` or `herdbook sync` has finished."
+        ]
+    if not shares:
+        return []
     done, total = map(sum, zip(*shares, strict=True))
-    return (
+    return [
         f"This search is partial: the index is still being built, and has {done:,} of about "
         f"{total:,} memories. Search again later. `herdbook list` waits until it has them all."
-    )
+    ]
 
 
 def _by_strength(

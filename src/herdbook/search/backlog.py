@@ -26,8 +26,10 @@ from herdbook.system import deadline, progress
 
 # So many memories are indexed in one go, however long that takes.
 WHOLE = 2000
-# Each commit rewrites pages all over the file, and a search in this process waits for it.
-PART = 2048
+# Each commit rewrites pages all over the file. Twice as many would hold 280 MB.
+PART = 4096
+# In the background, where this process's searches wait for each commit.
+_PART_ASIDE = 2048
 # For a caller that has little time; and the fewest that repay the start of a second process.
 _SMALL_PART = 512
 _WORKER_FROM = 4000
@@ -54,7 +56,7 @@ class Backlog:
     def is_open(self) -> bool:
         return bool(self._left)
 
-    def work(self, until: float = math.inf) -> bool:
+    def work(self, until: float = math.inf, *, aside: bool = False) -> bool:
         """Index the memories that are missing, if they are many. False if time ran out first."""
         while not self._turn.acquire(timeout=0.05):
             deadline.check()
@@ -68,7 +70,7 @@ class Backlog:
             if not self._left:
                 self._find()
             if self._left:
-                self._drain(until)
+                self._drain(until, aside)
                 self._leave()
             if not self._left:
                 self._ids = {}
@@ -107,7 +109,7 @@ class Backlog:
                     db.execute("DELETE FROM meta WHERE key = 'head'")
             self._left, self._ids = left, ids
 
-    def _drain(self, until: float) -> None:
+    def _drain(self, until: float, aside: bool) -> None:
         """A worker makes the entries of one part while the last is stored and the next is read."""
         from herdbook.search import parts
         from herdbook.system.worker import Worker
@@ -122,7 +124,9 @@ class Backlog:
         with closing(Worker()) as worker:
             if not is_hurried and len(self._left) >= _WORKER_FROM:
                 worker.start(parts.__name__)
-            coming = self._read(min(_SMALL_PART, PART) if is_hurried else PART)
+            coming = self._read(
+                min(PART, _SMALL_PART if is_hurried else _PART_ASIDE if aside else PART)
+            )
             question = ask(files := next(coming))
             while files and self._left:
                 following = next(coming, [])

@@ -284,7 +284,7 @@ class Index:
         stale = self._changed(indexed, head)
         if stale is None or len(stale) > backlog.WHOLE:
             with deadline.suspended():
-                if not self._backlog.work(until):
+                if not self._backlog.work(until, aside=self._is_building):
                     return
             if self._indexed_head() != indexed:
                 stale = None
