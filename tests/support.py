@@ -7,7 +7,7 @@ import shlex
 import subprocess
 import sys
 import time
-from contextlib import asynccontextmanager, contextmanager
+from contextlib import asynccontextmanager, contextmanager, suppress
 from pathlib import Path
 
 import anyio
@@ -21,6 +21,19 @@ IS_ROOT = not WINDOWS and os.geteuid() == 0
 
 def posix_only(why):
     return pytest.mark.skipif(WINDOWS, reason=f"needs POSIX: {why}")
+
+
+def not_relayed(what):
+    """Under Wine, git is Linux's, behind tests/wine/git_relay.py."""
+    return pytest.mark.skipif("RELAY_FOLDER" in os.environ, reason=f"the relay cannot run {what}")
+
+
+def symlink(path, target):
+    """Windows keeps links from most users, and Wine only says that it has made one."""
+    with suppress(*[OSError] * WINDOWS):
+        path.symlink_to(target)
+    if not path.is_symlink():
+        pytest.skip("needs symbolic links")
 
 
 def git(folder, *args, check=True):

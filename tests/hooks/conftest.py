@@ -35,7 +35,7 @@ class Session:
         return bool(output) and output["hookSpecificOutput"]["permissionDecision"] == "deny"
 
     def lines(self):
-        return [json.loads(line) for line in self.raw.read_text().splitlines()]
+        return [json.loads(line) for line in self.raw.read_text("utf-8").splitlines()]
 
     def write_file(self, text=None):
         path = self.folder / "sessions" / f"2026-01-01-{self.id[:4]}.md"

@@ -148,11 +148,11 @@ def test_what_a_call_reads_and_edits(agent, client):
     _, _, read, edit, _ = CLIENTS[client]
     (path := agent.root / "a.py").touch()
     call = call_of(payload(client, agent, AFTER, read))
-    assert [vars(one) for one in call.reads] == [{"path": str(path), "first": 3, "last": 4}]
+    assert [vars(one) for one in call.reads] == [{"path": path.as_posix(), "first": 3, "last": 4}]
     assert (call.after, call.failed, call.edits) == (True, "", [])
     call = call_of(payload(client, agent, BEFORE, edit))
     [one] = call.edits
-    assert (call.after, one.path) == (False, str(path))
+    assert (call.after, one.path) == (False, path.as_posix())
     assert one.old == ["x\nold" if client == "codex" else "old"]
 
 
@@ -173,7 +173,7 @@ def test_a_patch_of_several_files_by_a_subagent(agent):
     patch = f"*** Begin Patch\n*** Update File: a.py\n{more}*** End Patch"
     for tool, command in (("apply_patch", patch), ("Bash", f"apply_patch <<'E'\n{patch}\nE")):
         call = call_of(payload("codex", agent, BEFORE, (tool, {"command": command}), agent_id="7"))
-        found = {one.path.removeprefix(f"{agent.root}/"): one.old for one in call.edits}
+        found = {one.path.removeprefix(f"{agent.root.as_posix()}/"): one.old for one in call.edits}
         assert found == {"a.py": ["1", "2"], "b.py": [], "c d.py": [], "e": []}
         assert call.agent == "7"
 
@@ -226,7 +226,7 @@ def test_codex_keeps_its_session_in_another_folder_and_its_cap_in_bytes(agent, t
     assert answer(payload("codex", agent, BEFORE, ("Bash", {"command": "make"}), **place)) == ""
     assert not (tmp_path / ".claude-sessions").exists()
     lines = (f"- [2026-01-01] Y: {n} {'語' * 300}\n" for n in range(30))
-    (agent.folder / "decisions.md").write_text("## T\n" + "".join(lines))
+    (agent.folder / "decisions.md").write_text("## T\n" + "".join(lines), "utf-8")
     for n in range(12):
         agent.sibling(f"{n:04}aaaa").write_file(f"---\nsummary: {'語' * 300}\n---\n")
     told = json.loads(answer(payload("codex", agent, START)))["hookSpecificOutput"]

@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 
 from herdbook.sessions.folder import session_file
+from support import symlink
 
 
 def test_following_the_reminder_opens_the_gate_for_that_session_alone(agent):
@@ -79,9 +80,14 @@ def test_tools_that_pass(agent):
 
 def test_paths_are_resolved(agent):
     assert not agent.is_denied("Edit", file_path=".claude-sessions/sessions/a.md")
-    (agent.folder / "sessions/link.md").symlink_to(agent.root / "README.md")
-    for path in ("sessions/../../README.md", "sessions/link.md", "sessions/a.py", "log.md"):
+    for path in ("sessions/../../README.md", "sessions/a.py", "log.md"):
         assert agent.is_denied("Write", file_path=f"{agent.folder}/{path}"), path
+
+
+def test_a_link_among_the_sessions_is_no_session_file(agent):
+    assert not agent.is_denied("Write", file_path=str(link := agent.folder / "sessions/link.md"))
+    symlink(link, agent.root / "README.md")
+    assert agent.is_denied("Write", file_path=str(link))
 
 
 def test_a_live_siblings_file_cannot_be_taken(agent):
@@ -106,7 +112,7 @@ def test_the_setting_and_its_order(agent, home, monkeypatch):
         return bool(agent.reminder()), agent.is_denied()
 
     (home / ".herdbook").mkdir(exist_ok=True)
-    (home / ".herdbook/config.json").write_text('\ufeff{"gate": "remind"}')
+    (home / ".herdbook/config.json").write_text('\ufeff{"gate": "remind"}', "utf-8")
     assert effects() == (True, False)
     config = agent.root / ".memory/.herdbook/config.yaml"
     config.parent.mkdir(parents=True)

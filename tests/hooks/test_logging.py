@@ -7,7 +7,7 @@ import pytest
 
 from herdbook.hooks import journal
 from herdbook.sessions import markers
-from support import git
+from support import git, symlink
 
 TOKEN = "ghp_" + "Zq7Lm2Xv9Rt4" * 3
 
@@ -101,9 +101,9 @@ def test_raw_logs_expire(agent, monkeypatch, days, kept):
 
 def test_the_readable_log_is_bounded(agent):
     agent.send("Stop")
-    agent.log.write_text("- [09:00] PROMPT: é\n" * (journal.LOG_BYTES // 20))
+    agent.log.write_text("- [09:00] PROMPT: é\n" * (journal.LOG_BYTES // 20), "utf-8")
     agent.send("UserPromptSubmit", prompt="Newest")
-    lines = agent.log.read_text().splitlines()
+    lines = agent.log.read_text("utf-8").splitlines()
     assert agent.log.stat().st_size <= journal.LOG_BYTES // 2
     assert set(lines[:-1]) == {"- [09:00] PROMPT: é"}
     assert lines[-1].endswith("Newest")
@@ -111,7 +111,7 @@ def test_the_readable_log_is_bounded(agent):
 
 def test_a_link_in_the_place_of_the_log_is_not_followed(agent):
     agent.folder.mkdir()
-    agent.log.symlink_to(agent.root / "README.md")
+    symlink(agent.log, agent.root / "README.md")
     agent.send("UserPromptSubmit", prompt="Hello")
     assert (agent.root / "README.md").read_text() == "# code\n"
 
@@ -128,8 +128,8 @@ def test_worktrees_and_subfolders_share_one_folder(agent, tmp_path):
     agent.sibling("ended").send("SessionEnd")
     assert list(tmp_path.rglob(".claude-sessions")) == [agent.folder]
     assert [(x["session_id"], x["branch"], x["cwd"]) for x in markers.live(str(agent.folder))] == [
-        ("linked", "feature/x", str(inside)),
-        (agent.id, "main", str(agent.root)),
+        ("linked", "feature/x", inside.as_posix()),
+        (agent.id, "main", agent.root.as_posix()),
     ]
 
 

@@ -68,7 +68,7 @@ async def test_an_unreadable_file_is_named_and_outlives_a_pull(clones):
     assert [memory.id in problem.path for problem in (await a.status()).problems] == [True]
     assert file.read_bytes() == text.encode("latin-1")
 
-    file.write_text(text)
+    file.write_text(text, "utf-8")
     await a.sync()
     assert await body_of(a, memory.id) == "The port is 80.\nFrom upstream.\nCafé."
     assert not (a.path / ".git/herdbook/behind").exists()

@@ -1,6 +1,7 @@
 import json
 import os
 import subprocess
+from pathlib import Path
 
 import anyio
 import pytest
@@ -8,7 +9,8 @@ from click.testing import CliRunner
 
 from herdbook import ConflictError, InvalidError, NotFoundError, StorageError, open_vault
 from herdbook.cli.app import app
-from support import HERDBOOK, assert_whole, body_of, code_repository, git, note
+from herdbook.system.bare import native
+from support import HERDBOOK, assert_whole, body_of, code_repository, git, note, posix_only
 
 
 @pytest.fixture
@@ -117,13 +119,13 @@ async def test_each_worktree_has_its_own_files(both, code, tmp_path):
 
 
 async def test_an_interrupted_batch_is_finished_whole(both, code, monkeypatch):
-    real, placed = os.replace, []
+    real, placed = native.replace, []
 
     def fail_at_the_second_file(source, target):
-        if "/.memory/" in str(target) and len(placed) == 1:
+        if ".memory" in Path(target).parts and len(placed) == 1:
             raise OSError(28, "No space left on device")
         real(source, target)
-        placed.extend([target] * ("/.memory/" in str(target)))
+        placed.extend([target] * (".memory" in Path(target).parts))
 
     async def two():
         async with both.batch() as batch:
@@ -131,7 +133,7 @@ async def test_an_interrupted_batch_is_finished_whole(both, code, monkeypatch):
                 batch.write(name=name, type="project", body=name, share=True)
 
     with monkeypatch.context() as patch:
-        patch.setattr(os, "replace", fail_at_the_second_file)
+        patch.setattr(native, "replace", fail_at_the_second_file)
         with pytest.raises(StorageError, match="next call will finish"):
             await two()
     assert len(list((code / ".memory/memories").rglob("*.md"))) == 1
@@ -161,6 +163,7 @@ def test_remember_on_the_command_line(code, monkeypatch):
     assert memory["id"] in run("briefing")[1]["briefing"]
 
 
+@posix_only("a pseudo-terminal")
 @pytest.mark.parametrize("typed", [True, False])
 def test_a_command_typed_at_a_terminal_is_approved(code, typed):
     controller, terminal = os.openpty()

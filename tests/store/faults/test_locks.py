@@ -9,6 +9,7 @@ from herdbook import HerdbookError, open_vault
 from herdbook.git.refs import Refs
 from herdbook.store import base
 from herdbook.store.file_updater import FileUpdater
+from herdbook.system import files
 from support import (
     PERSON,
     assert_whole,
@@ -18,11 +19,13 @@ from support import (
     file_of,
     git,
     mcp_client,
+    not_relayed,
     note,
     run_cli,
 )
 
 
+@not_relayed("a git that is talked to while it runs")
 async def test_a_commit_with_its_editor_open_makes_writes_busy(vault, monkeypatch):
     monkeypatch.setattr(base, "GIT_WAIT_S", 0.1)
     memory = await note(vault)
@@ -85,7 +88,7 @@ async def test_an_emptied_object_spares_reads_and_names_a_way_out(
         newest = await note(vault, "The host is alpha.", "Host")
     oid = git(root, "rev-parse", part)
     damaged = root / ".git/objects" / oid[:2] / oid[2:]
-    damaged.unlink()
+    files.unlink(damaged)  # It is read-only, which on Windows stops a plain unlink.
     damaged.touch()
 
     # In a process of its own, which has no tree in its cache.
