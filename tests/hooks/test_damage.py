@@ -8,7 +8,7 @@ import pytest
 
 from herdbook import InvalidError, open_vault
 from herdbook.sessions import decisions, markers
-from support import run_cli
+from support import run_cli, symlink
 
 EVENTS = ("SessionStart", "UserPromptSubmit", "PostToolUse", "PreCompact", "Stop")
 
@@ -94,7 +94,7 @@ async def test_unreadable_decisions_stop_only_decisions(agent, own):
 
 def test_a_log_that_cannot_be_written_costs_neither_gate_nor_marker(agent):
     agent.raw.parent.mkdir(parents=True)
-    agent.raw.symlink_to(agent.root / "elsewhere")
+    symlink(agent.raw, agent.root / "elsewhere")
     assert "no session file yet" in agent.reminder()
     assert agent.is_denied()
     assert "Hello" in agent.log.read_text()

@@ -85,7 +85,8 @@ def test_paths_are_resolved(agent):
 
 
 def test_a_link_among_the_sessions_is_no_session_file(agent):
-    assert not agent.is_denied("Write", file_path=str(link := agent.folder / "sessions/link.md"))
+    link = agent.folder / "sessions/link.md"
+    assert not agent.is_denied("Write", file_path=str(link))
     symlink(link, agent.root / "README.md")
     assert agent.is_denied("Write", file_path=str(link))
 

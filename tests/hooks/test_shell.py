@@ -29,7 +29,7 @@ def test_the_lines_that_are_read(tmp_path, line, expected):
     (tmp_path / "sub").mkdir()
     (tmp_path / "a").touch(), (tmp_path / "sub/b c").touch()
     found = [(read.path, read.first, read.last) for read in reads(line, str(tmp_path))]
-    assert found == [(f"{tmp_path}/{name}", *lines) for name, *lines in expected]
+    assert found == [(f"{tmp_path.as_posix()}/{name}", *lines) for name, *lines in expected]
 
 
 READING = r"""

@@ -12,6 +12,8 @@ test -f "$here/env/python.exe" || CONDA_OVERRIDE_WIN=10 micromamba create --yes 
     --target "$here/site" --requirements "$tree/pyproject.toml" pytest pytest-anyio hypothesis trio
 printf 'import site; site.addsitedir("Z:%s/site")\nZ:%s/src\n' "$here" "$tree" \
     > "$here/env/Lib/site-packages/herdbook.pth"
+# Wine 8 ends a program that calls this, and `shutil` can do without.
+echo 'import _winapi; vars(_winapi).pop("CopyFile2", None)' > "$here/env/Lib/site-packages/wine.pth"
 
 # Wheels that were built with Rust need this one function, which Wine 8 has under an older name.
 printf 'LIBRARY bcryptprimitives\nEXPORTS\nProcessPrng = advapi32.SystemFunction036\n' > "$here/prng.def"

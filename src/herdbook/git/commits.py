@@ -94,9 +94,20 @@ class Graph:
     """Ancestry of the commits on disk."""
 
     def __init__(self, objects: Objects) -> None:
-        # With no path, libgit2 reads no configuration, so the user's cannot get in the way.
-        self._repository = pygit2.Repository()
-        self._repository.set_odb(objects.odb)
+        self._objects = objects
+        self._opened: pygit2.Repository | None = None
+
+    @property
+    def _repository(self) -> pygit2.Repository:
+        if (opened := self._opened) is None:
+            # With no path, libgit2 reads no configuration, so the user's cannot get in the way.
+            opened = pygit2.Repository()
+            opened.set_odb(self._objects.odb)
+            self._opened = opened
+        return opened
+
+    def close(self) -> None:
+        self._opened = None
 
     def fork_point(self, one: str | None, other: str | None) -> str | None:
         if one is None or other is None or one == other:

@@ -2,6 +2,8 @@
 
 import os
 import re
+from contextlib import suppress
+from pathlib import Path
 
 from herdbook.git import commits, rewrite, trees
 from herdbook.git.command import git
@@ -94,8 +96,8 @@ def unstage(repository: Repository, staged: dict[str, str], eraser: Eraser) -> N
         _git(repository, "reset", "--quiet", "--", *paths)
 
 
-def drop_unreachable(repository: Repository) -> None:
-    """For the holder of the vault's lock, the sync lock and the pack lock."""
+def drop_unreachable(repository: Repository) -> list[Path]:
+    """For the holder of the vault's, the sync and the pack lock. Returns the files that stay."""
     git_dir, refs = repository.git_dir, repository.refs
     # The logs go first: what they name would be kept, and brought back as dropped commits.
     for log in [path for path in (git_dir / "logs").rglob("*") if path.is_file()]:
@@ -105,15 +107,30 @@ def drop_unreachable(repository: Repository) -> None:
         refs.log(repository.branch, None, head, repository.person.signature(), "purge")
     if (synced := refs.read(SYNCED)) and refs.read(UPSTREAM):
         refs.set(UPSTREAM, synced, repository.scratch)
-    for path in [path for pattern in _NOTES for path in git_dir.glob(pattern)]:
-        files.remove(path)
-    files.remove(repository.state / "spares")
+    repository.close_packs()
+    notes = [path for pattern in _NOTES for path in git_dir.glob(pattern)]
+    left = files.remove_all([*notes, repository.state / "spares"])
+    before = _object_files(git_dir)
     _git(repository, "repack", "-a", "-d", "-n", "--no-write-bitmap-index", "--quiet")
     _git(repository, "prune", "--expire=now")
     # Git does not see a pack whose writer was killed before it had made the index.
-    for pack in (git_dir / "objects/pack").glob("*.pack"):
-        if not pack.with_suffix(".idx").exists():
-            files.unlink(pack)
+    packs = (git_dir / "objects/pack").glob("*.pack")
+    left += files.remove_all(pack for pack in packs if not pack.with_suffix(".idx").exists())
+    # Git passes over what it cannot remove, and succeeds. A sole pack is the one that it wrote.
+    after = _object_files(git_dir)
+    if head and len(packs_now := {one for one in after if one[0].suffix == ".pack"}) == 1:
+        after -= packs_now
+    return sorted({*left, *(path for path, _ in before & after)})
+
+
+def _object_files(git_dir: Path) -> set[tuple[Path, int]]:
+    """With their inodes, since a pack that is written again may get the same name."""
+    found = set()
+    for pattern in ("pack/*.pack", "[0-9a-f][0-9a-f]/" + "[0-9a-f]" * 38):
+        for path in (git_dir / "objects").glob(pattern):
+            with suppress(FileNotFoundError):
+                found.add((path, path.stat().st_ino))
+    return found
 
 
 def out_of_reach(repository: Repository) -> list[str]:

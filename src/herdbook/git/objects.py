@@ -30,22 +30,46 @@ class DamagedError(StorageError):
         )
 
 
+class _Disk:
+    """What libgit2 has open of a repository's objects. All drafts share it."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self._odb: pygit2.Odb | None = pygit2.Odb(str(folder))
+
+    def odb(self) -> pygit2.Odb:
+        if (odb := self._odb) is None:
+            odb = self._odb = pygit2.Odb(str(self._folder))
+        return odb
+
+    def close(self) -> None:
+        self._odb = None
+
+
 class Objects:
     """A repository's objects, and new ones that are in memory until `write`."""
 
-    def __init__(self, folder: Path, odb: pygit2.Odb | None = None) -> None:
+    def __init__(self, folder: Path, disk: _Disk | None = None) -> None:
         self._folder = folder
-        self.odb = pygit2.Odb(str(folder)) if odb is None else odb
+        self._disk = disk or _Disk(folder)
         self._pending: dict[str, tuple[str, Sequence[bytes]]] = {}
         self._successors: dict[str, str] = {}
         self._written: set[str] = set()
         self._kept_packs: list[Path] = []
         self.pending_bytes = 0
-        self.spares = pruning.Spares(folder, self.odb)
+        self.spares = pruning.Spares(folder, self._disk.odb)
+
+    @property
+    def odb(self) -> pygit2.Odb:
+        return self._disk.odb()
+
+    def close(self) -> None:
+        """Let go of the packs, for every draft. The next read opens those that are there then."""
+        self._disk.close()
 
     def draft(self) -> "Objects":
         """A view with new objects of its own, for one thread."""
-        return Objects(self._folder, self.odb)
+        return Objects(self._folder, self._disk)
 
     def find(self, oid: str, kind: str) -> bytes | None:
         if oid in self._pending:

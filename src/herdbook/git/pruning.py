@@ -6,7 +6,7 @@ written and named after the list was made.
 
 import os
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
@@ -33,7 +33,7 @@ def kept_packs(packs: Path) -> Iterator[Path]:
 class Spares:
     """Second links to the newest loose objects, since a bare `git prune` gives no notice."""
 
-    def __init__(self, objects: Path, odb: pygit2.Odb) -> None:
+    def __init__(self, objects: Path, odb: Callable[[], pygit2.Odb]) -> None:
         self._objects = objects
         self._odb = odb
         self._folder = f"{objects.parent}/herdbook/spares"
@@ -66,7 +66,7 @@ class Spares:
                 with suppress(OSError, ValueError, pygit2.GitError):
                     status = native.stat(spare.path)
                     alone = status.st_nlink == 1
-                    if alone and spare.name not in self._odb:
+                    if alone and spare.name not in self._odb():
                         self.put_back(spare.name)
                     elif alone or now - status.st_mtime > _SPARE_S:
                         native.unlink(spare.path)

@@ -1,5 +1,6 @@
 """A standalone vault's git repository: making one, and what its configuration says."""
 
+import gc
 import getpass
 import os
 import secrets
@@ -106,7 +107,14 @@ class Repository:
     def forget_purged(self) -> None:
         """After a purge, libgit2 would still read the deleted packs that it has open."""
         if self._size_of_purges() != self._purges_size:
+            self.close_packs()
             self._open_objects()
+
+    def close_packs(self) -> None:
+        """Until the next read. Windows lets nobody remove a pack that is open."""
+        self.objects.close()
+        self.graph.close()
+        gc.collect()  # pygit2's repository refers to itself.
 
     def setting(self, key: str) -> str | None:
         """A value from this repository's own configuration."""

@@ -34,14 +34,14 @@ class Cap:
 
 
 class Read:
-    """An absolute path, and lines counted from 1. No `last` is "to the end"; neither, unknown."""
+    """A whole path with `/`, and lines from 1. No `last` is "to the end"; neither, unknown."""
 
     def __init__(self, path: str, first: int | None = None, last: int | None = None) -> None:
         self.path, self.first, self.last = path, first, last
 
 
 class Edit:
-    """An absolute path, and each piece of text that is replaced or that replaces, if known."""
+    """A whole path with `/`, and each piece of text that is replaced or that replaces, if known."""
 
     def __init__(self, path: str, old: list[str], new: list[str]) -> None:
         self.path, self.old, self.new = path, old, new

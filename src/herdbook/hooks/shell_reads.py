@@ -5,7 +5,7 @@ import re
 
 from herdbook.hooks import shell
 from herdbook.hooks.events import Read
-from herdbook.system.dialect import local_path
+from herdbook.system.dialect import local_path, slashed
 
 Lines = tuple[int | None, int | None]
 
@@ -81,7 +81,7 @@ def split(words: list[str], valued: list[str]) -> tuple[list[tuple[str, str]], l
 
 def _path(cwd: str, name: str) -> str:
     given = local_path(name.replace("\0", ""))
-    return os.path.normpath(os.path.join(cwd, os.path.expanduser(given)))
+    return slashed(os.path.normpath(os.path.join(cwd, os.path.expanduser(given))))
 
 
 def _spans(program: str, options: list[tuple[str, str]], script: str) -> list[Lines]:

@@ -36,6 +36,7 @@ class IndexedStore(Generic[S_co]):
         self.store = store
         self.index = Index(store)
         self._vectors: Vectors | None = None
+        store.close_caches = self._close_caches
 
     @property
     def root(self) -> Path:
@@ -59,8 +60,11 @@ class IndexedStore(Generic[S_co]):
         return bool(self._vectors and self._vectors.catch_up(_TEND_S, stop))
 
     def close(self) -> None:
-        self.index.close()
+        self._close_caches()
         self.store.flushers.close()
+
+    def _close_caches(self) -> None:
+        self.index.close()
         if self._vectors:
             self._vectors.close()
 

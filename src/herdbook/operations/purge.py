@@ -11,7 +11,7 @@ import msgspec
 from herdbook.git import rewrite
 from herdbook.model import erasure, layout
 from herdbook.model.erasure import Eraser
-from herdbook.model.errors import HerdbookError, NotFoundError
+from herdbook.model.errors import HerdbookError, NotFoundError, StorageError
 from herdbook.model.fields import Version, memory_in
 from herdbook.operations import compiler
 from herdbook.operations.caller import Caller
@@ -89,7 +89,7 @@ def plan(caller: Caller, id: str | None, text: str | None) -> Plan:
 
 def apply(caller: Caller, plan: Plan) -> Purged:
     """The remotes go first, so that a refusal finds nothing changed."""
-    result, finished = plan.result, list[str]()
+    result, finished, stuck = plan.result, list[str](), list[str]()
     places = {place.path: place for place in result.places}
     stores = [indexed.store for indexed in caller.stores()]
 
@@ -114,17 +114,25 @@ def apply(caller: Caller, plan: Plan) -> Purged:
                 raise type(error)(message, **error.details) from error
             finished.append(str(vault.root))
             result.warnings += outcome.warnings
+            stuck += filter(None, [purge_intake.stuck(vault)])
             if place := places.get(str(vault.root)):
                 place.pushed = outcome.pushed
         erase_quotes()
         for store in stores:
             if not isinstance(store, StandaloneStore):
-                result.warnings += _purge_project(store, plan.eraser, str(store.root) in places)
+                with store.locked():
+                    erasing.erase_local(store, plan.eraser)
+                    if left := erasing.drop_caches(store):
+                        stuck.append(erasing.not_erased(store.root, left))
+                result.warnings.append(_project_notice(store, str(store.root) in places))
         result.warnings += compiler.refresh(caller) if caller.shared() else []
     result.warnings.append(
         "Out of reach: your clients' own transcripts, exports, and the session files of other "
         "checkouts, where `herdbook purge --text` erases it too. If it is a secret, revoke it."
     )
+    if stuck:
+        # With the warnings, as the next run finds the remote purged and has nothing to say of it.
+        raise StorageError("\n".join([*stuck, "Then run the purge again.", *result.warnings]))
     result.done = True
     return result
 
@@ -214,12 +222,9 @@ def _local_folders(caller: Caller) -> list[Path]:
     return [folder for folder in found if folder.is_dir()]
 
 
-def _purge_project(store: Store, eraser: Eraser, held: bool) -> list[str]:
-    with store.locked():
-        erasing.erase_local(store, eraser)
-        erasing.drop_caches(store.state)
+def _project_notice(store: Store, held: bool) -> str:
     now = "It is out of the files" if held else "It is not in the files"
-    return [
+    return (
         f"{now} of {store.root}. Their history is the code's, which herdbook never rewrites: if "
         "it was staged or committed there, the team has to rewrite that, as with `git filter-repo`."
-    ]
+    )

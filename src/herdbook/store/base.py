@@ -68,6 +68,8 @@ class Store(ABC):
         self.requests = Requests(state, self.scratch)
         self.lineage = Lineage(state / "shown" / "whose", git_dir)
         self.flushers = flushing.Flushers()
+        # Whoever keeps files of the local state open sets this. Windows removes no open file.
+        self.close_caches: Callable[[], None] = lambda: None
         self.notices: list[str] = []
         self._lock = Lock(
             state / "lock",

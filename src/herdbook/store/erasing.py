@@ -70,8 +70,16 @@ def erase_local(store: Store, eraser: Eraser, *, but: Container[str] = ()) -> No
             )
 
 
-def drop_caches(state: Path) -> None:
-    """A process that has an index open sees that its file is gone, and makes a new one."""
-    for path in [path for pattern in _CACHES for path in state.glob(pattern)]:
-        with suppress(FileNotFoundError):
-            files.remove(path)
+def drop_caches(store: Store) -> list[Path]:
+    """Returns those that stay. A process whose open index is removed makes a new one."""
+    store.close_caches()
+    return files.remove_all(path for pattern in _CACHES for path in store.state.glob(pattern))
+
+
+def not_erased(root: Path, left: list[Path]) -> str:
+    named = ", ".join(map(str, left[:3])) + f" and {len(left) - 3} more" * (len(left) > 3)
+    return (
+        f"The purge of {root} is not finished: {named} could not be removed, and may still hold "
+        "what was purged. Stop the herdbook servers and other programs that use the vault, and "
+        "see that you may remove those files."
+    )

@@ -4,6 +4,7 @@ The clone that purges and those that learn of it take the same steps. Each can b
 note in the local state has the next sync finish them. The caller holds the sync lock.
 """
 
+import os
 from collections.abc import Callable
 
 from herdbook.git import commits, leftovers, trees
@@ -16,6 +17,8 @@ from herdbook.system import deadline, files, staging
 from herdbook.system.lock import Lock
 
 _UNFINISHED = "purging"
+# Why the last try to finish fell short.
+_STUCK = "purging-stuck"
 
 
 def taken(store: StandaloneStore) -> set[bytes]:
@@ -34,6 +37,7 @@ def move(
     note = b"".join(b"%b %b\n" % (one.marker, (one.id or "").encode()) for one in records)
 
     def step() -> None:
+        files.unlink(store.state / _STUCK, missing_ok=True)
         earlier = files.read_if_present(store.state / _UNFINISHED) or b""
         staging.replace(store.state / _UNFINISHED, earlier + note, store.scratch)
         if head := store.head():
@@ -64,20 +68,31 @@ def _saved_anew(store: StandaloneStore, eraser: Eraser) -> set[str]:
     }
 
 
-def finish(store: StandaloneStore) -> None:
-    """Drop the old objects and the caches, once no ref of ours names the old history."""
+def stuck(store: StandaloneStore) -> str | None:
+    """Which old files could not be removed, if a purge waits for that."""
+    return os.fsdecode(files.read_if_present(store.state / _STUCK) or b"") or None
+
+
+def finish(store: StandaloneStore, *, retry: bool = False) -> None:
+    """Drop the old objects and the caches, once no ref of ours names the old history.
+
+    The caller has to ask `stuck`. A try packs the vault, so only a person's sync will `retry`.
+    """
     unfinished, repo = store.state / _UNFINISHED, store.repository
-    if (note := files.read_if_present(unfinished)) is None:
+    if (note := files.read_if_present(unfinished)) is None or (stuck(store) and not retry):
         return
 
     def step() -> None:
-        leftovers.drop_unreachable(repo)
-        staging.replace(
-            repo.purges, (files.read_if_present(repo.purges) or b"") + note, store.scratch
-        )
+        left = leftovers.drop_unreachable(repo)
+        if not (known := files.read_if_present(repo.purges) or b"").endswith(note):
+            staging.replace(repo.purges, known + note, store.scratch)
         repo.forget_purged()
-        erasing.drop_caches(store.state)
-        files.unlink(unfinished)
+        if left := left + erasing.drop_caches(store):
+            why = os.fsencode(erasing.not_erased(store.root, left))
+            staging.replace(store.state / _STUCK, why, store.scratch)
+        else:
+            files.unlink(store.state / _STUCK, missing_ok=True)
+            files.unlink(unfinished)
 
     packing = Lock(store.state / "pack-lock", "Another process is packing the vault. Try again.")
     with deadline.suspended(), packing.held(LONGEST_S):

@@ -95,6 +95,8 @@ def sync(store: StandaloneStore, options: Options, stop: threading.Event) -> Rep
         finally:
             state.tried_at = time.time()
             sync_state.save(store.state, state)
+        if why := purge_intake.stuck(store):
+            run.report.warnings.append(f"{why} Then run `herdbook sync`.")
     return run.report
 
 
@@ -113,6 +115,7 @@ class Run:
         self._timeout = options.timeout or store.config().sync.timeout_s
         self._clock = Clock(self._timeout)
         self._has_synced = store.synced() is not None
+        self._may_retry_purge = False
 
     @property
     def lock_wait(self) -> float:
@@ -128,6 +131,7 @@ class Run:
         return deadline.within(clock.left / 2) if self._options.timeout else clock.stopped()
 
     def go(self, state: SyncState) -> None:
+        self._may_retry_purge = not self._options.background
         with self._filtering():
             self._store.publisher.fill_behind()
         with self._locking():
@@ -137,7 +141,7 @@ class Run:
         self.report.warnings += [f"Not committed: {problem.message}" for problem in edits.held]
         url = origin(self._store)
         if url is None:
-            purge_intake.finish(self._store)
+            self._finish_purge()
             state.failure = None
             return
         remote = Remote(self._repo.git_dir, url)
@@ -229,8 +233,12 @@ class Run:
             new = self._put_on(replay, head, tip, branch, purged)
         finally:
             replay.objects.release()
-        purge_intake.finish(store)
+        self._finish_purge()
         return new
+
+    def _finish_purge(self) -> None:
+        purge_intake.finish(self._store, retry=self._may_retry_purge)
+        self._may_retry_purge = False
 
     def _put_on(
         self, replay: Replay, head: str | None, tip: str | None, branch: str, purged: str | None
@@ -298,7 +306,7 @@ class Run:
 
         purge_intake.move(self._store, records, rewriter, onto)
         self.mark(tip, branch)
-        purge_intake.finish(self._store)
+        self._finish_purge()
 
     def _draft(self, replay: Replay, head: str | None, tip: str | None) -> Replayed:
         """What the branch is to become. Memories that have lost their filter do not travel."""

@@ -4,7 +4,7 @@ import errno
 import os
 import stat
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from itertools import takewhile
 from pathlib import Path
@@ -173,6 +173,19 @@ def remove(path: Path) -> None:
         shutil.rmtree(path)
     else:
         unlink(path, missing_ok=True)
+
+
+def remove_all(paths: Iterable[Path]) -> list[Path]:
+    """Returns those that stay, since they are in use or protected."""
+    left = []
+    for path in list(paths):
+        try:
+            remove(path)
+        except FileNotFoundError:
+            continue
+        except PermissionError:
+            left.append(path)
+    return left
 
 
 def write_hint(path: Path, data: bytes, inside: Path) -> None:
