@@ -23,9 +23,9 @@ def posix_only(why):
     return pytest.mark.skipif(WINDOWS, reason=f"needs POSIX: {why}")
 
 
-def not_relayed(what):
-    """Under Wine, git is Linux's, behind tests/wine/git_relay.py."""
-    return pytest.mark.skipif("RELAY_FOLDER" in os.environ, reason=f"the relay cannot run {what}")
+def not_in_wine(what):
+    """For what Windows can do, but not Wine with Linux's git behind tests/wine/git_relay.c."""
+    return pytest.mark.skipif("RELAY_FOLDER" in os.environ, reason=f"Wine cannot run {what}")
 
 
 def symlink(path, target):
@@ -115,7 +115,8 @@ def without_privilege(*args):
 def follow(message, start, folder):
     """Run, in `folder`, the command that a message quotes and that begins with `start`."""
     command = re.search(rf"`({re.escape(start)}[^`]*)`", message)[1]
-    command = command.replace("herdbook ", f"{shlex.join(HERDBOOK)} ", command[:9] == "herdbook ")
+    join = subprocess.list2cmdline if WINDOWS else shlex.join
+    command = command.replace("herdbook ", f"{join(HERDBOOK)} ", command[:9] == "herdbook ")
     done = subprocess.run(command, shell=True, cwd=folder, capture_output=True, encoding="utf-8")
     assert done.returncode == 0, done.stderr
 

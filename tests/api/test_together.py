@@ -10,7 +10,18 @@ from herdbook import ConflictError, HerdbookError, SecretDetectedError, StorageE
 from herdbook.git.refs import Refs
 from herdbook.store.file_updater import FileUpdater
 from herdbook.store.publish import Publisher
-from support import assert_whole, body_of, file_of, git, locked, names, note, someone_waits, until
+from support import (
+    assert_whole,
+    body_of,
+    file_of,
+    git,
+    locked,
+    names,
+    not_in_wine,
+    note,
+    someone_waits,
+    until,
+)
 
 SECRET = "ghp_" + "aB3dE9fG1h" * 3 + "Zy8Xw7"
 
@@ -42,7 +53,9 @@ async def publishes(vault, monkeypatch):
     return made
 
 
-@pytest.mark.parametrize("anyio_backend", ["asyncio", "trio"])
+@pytest.mark.parametrize(
+    "anyio_backend", ["asyncio", pytest.param("trio", marks=not_in_wine("trio"))]
+)
 async def test_each_has_its_own_commit_and_can_be_undone_alone(vault, publishes, anyio_backend):
     made = await at_once(*notes(vault, 150))
     assert len(publishes) <= 4

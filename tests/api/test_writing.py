@@ -5,7 +5,7 @@ import pytest
 
 import herdbook
 from herdbook import ConflictError, InvalidError, NotFoundError, TooLargeError, open_vault
-from support import assert_whole, body_of, file_of, git, note
+from support import assert_whole, body_of, file_of, git, note, symlink
 
 
 async def test_a_write_is_one_commit_by_its_agent(vault):
@@ -207,7 +207,7 @@ async def test_names_stay_text(vault, name):
     assert (await vault.read(memory.id)).memory.name == name
     message = git(vault.path, "log", "-1", "--format=%B")
     assert message.split("\n")[1:] == ["", f"Memory-Id: {memory.id}"]
-    assert "\x1b" not in message + file_of(vault, memory).read_text()
+    assert "\x1b" not in message + file_of(vault, memory).read_text("utf-8")
     assert_whole(vault.path)
 
 
@@ -216,8 +216,8 @@ async def test_symlinks_are_not_followed(vault, tmp_path):
     outside = tmp_path / "outside"
     outside.mkdir()
     (outside / "mem_outside00000.md").write_text("Private text")
-    (vault.path / "memories/user").symlink_to(outside)
-    (vault.path / "memories/project/mem_link.md").symlink_to(outside / "mem_outside00000.md")
+    symlink(vault.path / "memories/user", outside)
+    symlink(vault.path / "memories/project/mem_link.md", outside / "mem_outside00000.md")
     with pytest.raises(InvalidError, match="symlink"):
         await note(vault, type="user")
     with pytest.raises(InvalidError, match="symlink"):

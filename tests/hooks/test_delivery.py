@@ -11,7 +11,7 @@ from herdbook.hooks.context import text_for
 from herdbook.search import currency, database, literals
 from herdbook.search.outline import Outline
 from herdbook.store import usage
-from support import call, file_of, git, locked, mcp_client, note
+from support import call, file_of, git, locked, mcp_client, note, posix_only
 
 SOURCE = "def charge_card():\n    retries = 3\n" + "\n" * 60 + "def refund_order():\n    pass\n"
 
@@ -279,6 +279,7 @@ async def test_a_prompt_tells_what_changed_for_a_memory_in_doubt(agent, own):
         assert re.search(r"; recheck: .*(retries = 3|shop/pay\.py)", text)
 
 
+@posix_only("removing an index that is open")
 async def test_an_index_that_is_missing_or_garbled_is_built_again(agent, own):
     memory = await note(own, files=["shop/pay.py"])
     index = own.path / ".git/herdbook" / database.FILE

@@ -2,7 +2,6 @@
 
 import errno
 import json
-import os
 import shutil
 import subprocess
 
@@ -10,6 +9,7 @@ import pytest
 
 from herdbook import HerdbookError, InvalidError, StorageError, open_vault
 from support import (
+    IS_ROOT,
     assert_whole,
     body_of,
     cli_json,
@@ -20,7 +20,9 @@ from support import (
     git,
     mcp_client,
     note,
+    posix_only,
     run_cli,
+    symlink,
     without_privilege,
 )
 
@@ -44,7 +46,7 @@ async def test_a_folder_that_is_replaced_deletes_nothing(
     if stand_in == "file":
         path.write_text("")
     else:
-        path.symlink_to(away if stand_in == "link" else tmp_path / "nowhere")
+        symlink(path, away if stand_in == "link" else tmp_path / "nowhere")
     assert any("symlink" in text for text in (await a.sync()).warnings)
     assert memories_in(remote) == before
 
@@ -65,7 +67,7 @@ async def test_git_restore_mends_a_replaced_folder(clones, tmp_path):
     a, b = clones
     memory = await note(a)
     shutil.rmtree(a.path / "memories/project")
-    (a.path / "memories/project").symlink_to(tmp_path / "nowhere")
+    symlink(a.path / "memories/project", tmp_path / "nowhere")
     follow(" ".join((await a.sync()).warnings), "git diff", a.path)
     await converge(a, b)
     assert await body_of(b, memory.id) == memory.body
@@ -150,7 +152,7 @@ async def test_losing_the_record_of_what_waits_takes_nothing_back(clones, tmp_pa
     edited, removed = await note(a), await note(a, "Goes.", "Goes")
     await converge(a, b)
     folder, state = a.path / "memories/project", a.path / ".git/herdbook"
-    folder.symlink_to(away := folder.rename(tmp_path / "away"))
+    symlink(folder, away := folder.rename(tmp_path / "away"))
     await b.update(edited.id, body="The port is 81.")
     new = await note(b, "New.", "New")
     if loss != "both copies":
@@ -263,6 +265,7 @@ def test_a_vault_that_was_moved_is_an_error(tmp_path, remote, part):
     assert_whole(root)
 
 
+@posix_only("moving a folder in which files are open")
 async def test_so_it_is_under_a_server_until_it_is_back(tmp_path):
     root, fields = tmp_path / "vault", {"name": "A", "type": "user", "body": "Text."}
     async with mcp_client(root) as client:
@@ -277,12 +280,13 @@ async def test_so_it_is_under_a_server_until_it_is_back(tmp_path):
 
 
 async def test_a_link_to_a_disk_that_is_not_there_is_no_new_vault(tmp_path):
-    (tmp_path / "vault").symlink_to(tmp_path / "unmounted/vault")
+    symlink(tmp_path / "vault", tmp_path / "unmounted/vault")
     async with open_vault(tmp_path / "vault") as vault:
         with pytest.raises(StorageError, match="is gone"):
             await note(vault)
 
 
+@posix_only("moving a folder in which files are open")
 async def test_a_mapped_vault_that_is_gone_costs_only_itself(home, tmp_path):
     (home / ".herdbook").mkdir()
     routes = {"vaults": {"acme/*": str(tmp_path / "team")}}
@@ -299,7 +303,7 @@ async def test_a_mapped_vault_that_is_gone_costs_only_itself(home, tmp_path):
     assert not (tmp_path / "team").exists()
 
 
-@pytest.mark.skipif(os.geteuid() != 0, reason="only root can give a folder away")
+@pytest.mark.skipif(not IS_ROOT, reason="only root can give a folder away")
 @pytest.mark.parametrize("given_away", ["app", "vault"])
 def test_a_repository_that_git_distrusts_is_refused_by_name(tmp_path, given_away):
     app, vault = code_repository(tmp_path / "app", "git@host:acme/app.git"), tmp_path / "vault"
@@ -325,6 +329,7 @@ def test_a_checkout_that_git_cannot_read_is_no_reason_to_save_globally(tmp_path)
     assert cli_json(*ADD, "--vault", vault, "--project", "acme/app", cwd=app)["created"]
 
 
+@posix_only("modes of folders")
 @pytest.mark.parametrize("mode", [0o555, 0o000, 0o444])
 async def test_a_closed_folder_costs_only_what_is_in_it(clones, mode):
     a, b = clones

@@ -9,6 +9,7 @@ import pytest
 
 from herdbook import StorageError, open_vault
 from herdbook.git.refs import Refs
+from herdbook.system import files
 from support import (
     PERSON,
     assert_whole,
@@ -21,6 +22,7 @@ from support import (
     git,
     hook,
     note,
+    posix_only,
     run_cli,
     until,
 )
@@ -72,6 +74,7 @@ async def test_a_writer_beside_gc_leaves_the_vault_whole(vault):
     assert_whole(vault.path)
 
 
+@posix_only("a named pipe")
 async def test_a_write_that_an_aborted_rebase_drops_comes_back(clones, tmp_path):
     a, b = clones
     await note(a, "From A.", "A"), await note(b, "From B.", "B")
@@ -192,8 +195,8 @@ async def test_the_advised_repair_keeps_what_was_removed_removed(clones, remote,
         await a.update(made[name].id, append="Unpushed.")
     new = await note(a, "Unpushed.", "New")
     head = git(a.path, "rev-parse", "HEAD")
-    (a.path / ".git/objects" / head[:2] / head[2:]).unlink()
-    shutil.rmtree(a.path / ".git/herdbook/spares")
+    files.remove(a.path / ".git/objects" / head[:2] / head[2:])
+    files.remove(a.path / ".git/herdbook/spares")
 
     with pytest.raises(StorageError, match=r"Move the \.git folder"):
         await note(a, "Refused.")

@@ -8,12 +8,23 @@ import pytest
 from herdbook import open_vault
 from herdbook.git import merge_driver
 from herdbook.model.errors import BusyError
-from support import assert_whole, body_of, code_repository, converge, file_of, git, note
+from support import (
+    assert_whole,
+    body_of,
+    code_repository,
+    converge,
+    file_of,
+    git,
+    not_in_wine,
+    note,
+)
 
 pytestmark = pytest.mark.anyio
 
 MERGE = ("pull", "--no-rebase", "--no-edit", "origin", "main")
 REBASE = ("pull", "--rebase", "origin", "main")
+
+runs_the_driver = not_in_wine("the merge driver")
 
 
 @pytest.fixture
@@ -45,6 +56,7 @@ async def test_staged_changes_stay_staged_through_a_write_and_a_pull(shared):
     assert (b.path / "README.md").exists()
 
 
+@runs_the_driver
 @pytest.mark.parametrize("pull", [MERGE, REBASE], ids=["merge", "rebase"])
 async def test_pull_merges_by_our_rules_and_follows_a_move(shared, pull):
     a, b, memory = shared
@@ -63,6 +75,7 @@ async def test_pull_merges_by_our_rules_and_follows_a_move(shared, pull):
     assert await b.conflicts() == []
 
 
+@runs_the_driver
 async def test_revert_takes_out_one_change(shared):
     a, _, memory = shared
     await a.update(memory.id, body="The port is 81.\nThe host is web.")
@@ -73,6 +86,7 @@ async def test_revert_takes_out_one_change(shared):
     assert_whole(a.path)
 
 
+@runs_the_driver
 @pytest.mark.parametrize(("pull", "operation"), [(MERGE, "merge"), (REBASE, "rebase")])
 async def test_a_contradiction_leaves_markers_and_writes_wait(shared, pull, operation):
     a, b, memory = shared
@@ -97,6 +111,7 @@ async def test_a_contradiction_leaves_markers_and_writes_wait(shared, pull, oper
     assert_whole(a.path)
 
 
+@runs_the_driver
 @pytest.mark.parametrize("forgotten_here", [True, False])
 async def test_forget_against_edit_stops_a_pull(shared, forgotten_here):
     a, b, memory = shared
@@ -112,6 +127,7 @@ async def test_forget_against_edit_stops_a_pull(shared, forgotten_here):
     assert file_of(a, new).exists()
 
 
+@runs_the_driver
 async def test_of_two_forgets_upstreams_stands(shared):
     a, b, memory = shared
     await b.delete(memory.id, reason="Upstream")
@@ -121,6 +137,7 @@ async def test_of_two_forgets_upstreams_stands(shared):
     assert "retired_reason: Upstream" in (a.path / f"_archive/{memory.id}.md").read_text()
 
 
+@runs_the_driver
 async def test_an_edit_does_not_land_in_a_similar_memory(shared):
     a, b, memory = shared
     await b.update(memory.id, append="About the old one.")
@@ -152,6 +169,7 @@ async def test_unmerged_entries_and_another_branch_are_busy(shared):
     assert_whole(a.path)
 
 
+@runs_the_driver
 async def test_a_lost_interpreter_leaves_markers_and_is_replaced(shared, tmp_path, monkeypatch):
     a, b, memory = shared
     git(a.path, "config", "--remove-section", "merge.herdbook")

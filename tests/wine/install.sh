@@ -1,6 +1,6 @@
 #!/bin/sh
 # Makes FOLDER/python, which runs a Windows Python under Wine with this tree's herdbook.
-# It needs wine, micromamba, uv and the linker of binutils-mingw-w64-x86-64.
+# It needs wine, micromamba, uv and Debian's gcc-mingw-w64-x86-64-win32.
 set -eu
 mkdir -p "$1/bin" "$1/relay" "$1/tmp"
 here=$(cd "$1" && pwd)
@@ -19,14 +19,8 @@ echo 'import _winapi; vars(_winapi).pop("CopyFile2", None)' > "$here/env/Lib/sit
 printf 'LIBRARY bcryptprimitives\nEXPORTS\nProcessPrng = advapi32.SystemFunction036\n' > "$here/prng.def"
 x86_64-w64-mingw32-ld --shared --entry 0 -o "$here/env/bcryptprimitives.dll" "$here/prng.def"
 
-# A launcher, a first line and a zip file make a program of a script, as they do for pip.
-cp "$tree/tests/wine/git_relay.py" "$here/__main__.py"
-(cd "$here" && python3 -m zipfile --create relay.zip __main__.py)
-{
-    cat "$(find "$here/env" -path '*/distlib/t64.exe' | head -n 1)"
-    printf '#!"Z:%s/env/python.exe" -I -S\n' "$here"
-    cat "$here/relay.zip"
-} > "$here/bin/git.exe"
+x86_64-w64-mingw32-gcc -Wall -Werror -municode -D_GNU_SOURCE -O -s \
+    -o "$here/bin/git.exe" "$tree/tests/wine/git_relay.c"
 
 # Python's `platform` would crash in Wine 8's WMI.
 cat > "$here/python" <<END

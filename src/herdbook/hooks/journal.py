@@ -16,6 +16,7 @@ from herdbook.sessions.folder import (
     short_forms,
 )
 from herdbook.system.bare import BriefLock, append_line, native, read_log, write_text
+from herdbook.system.spelling import exists_as_spelled
 
 LOG_BYTES = 1_000_000
 
@@ -41,7 +42,7 @@ def erase(folder: str, sid: str) -> None:
     forms = short_forms(folder, sid)
     shown = {label(sid), *forms}
     names = (file_name(sid), sid, *(form for form in forms if not sid.startswith(form)))
-    raws = {_raw(folder, name) for name in names}
+    raws = set(filter(exists_as_spelled, (_raw(folder, name) for name in names)))
     if not any(map(os.path.isfile, raws)):
         return
     log = os.path.join(folder, "log.md")
@@ -85,7 +86,8 @@ def expire(folder: str, days: int) -> None:
     for name in ("raw", ".active", POINTERS, CLAIMS_SEEN, EVENTS_SEEN, SHOWN):
         suffix = ".jsonl" if name == "raw" else ""
         inside = os.path.join(folder, name)
-        if os.path.realpath(inside) != inside or not os.access(inside, os.R_OK | os.X_OK):
+        is_open = os.path.isdir(inside) and os.access(inside, os.R_OK | os.X_OK)
+        if not is_open or os.path.realpath(inside) != inside:
             continue  # Behind a link may be files that are not ours.
         for entry in list(os.scandir(inside)):
             try:

@@ -64,8 +64,8 @@ class Files:
 
     def _text(self, path: str) -> str:
         real = os.path.realpath(f"{self._root}/{path}")
-        is_inside = self._root and real.startswith(f"{self._root}/") and os.path.isfile(real)
-        data = head(real, _MOST_BYTES) if is_inside else b""
+        is_inside = self._root and not relative(real, self._root).startswith("../")
+        data = head(real, _MOST_BYTES) if is_inside and os.path.isfile(real) else b""
         return "" if b"\0" in data else data.decode("utf-8-sig", "replace")
 
     def strengths(self, db: sqlite3.Connection) -> dict[int, float]:

@@ -8,6 +8,7 @@ import time
 
 from herdbook.local.finder import main_worktree
 from herdbook.system.bare import changed_at, changed_files, head, make_folder, read_text, write_text
+from herdbook.system.spelling import exists_as_spelled
 
 NAME = ".claude-sessions"
 # A file for each session, which names its session file. It is a hint, checked at every use.
@@ -123,7 +124,7 @@ def opt_out_markers(folder: str, sid: str) -> list[str]:
 
 
 def is_opted_out(folder: str, sid: str) -> bool:
-    return any(map(os.path.exists, opt_out_markers(folder, sid)))
+    return any(map(exists_as_spelled, opt_out_markers(folder, sid)))
 
 
 def session_file(folder: str, sid: str) -> str | None:

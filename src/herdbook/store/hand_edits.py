@@ -26,7 +26,7 @@ from herdbook.store.publish import Publisher
 from herdbook.store.stamps import Stamps
 from herdbook.store.worktree import UNSETTLED, WorkTree
 from herdbook.system import progress
-from herdbook.system.bare import native
+from herdbook.system.bare import native, relative
 from herdbook.system.spelling import composed
 
 RESTORE_MISSING = (
@@ -70,7 +70,7 @@ def _candidates(files: WorkTree) -> Iterator[str]:
     """What an editor keeps as a backup, or in its hidden trash, was not moved there."""
     for folder, below, names in os.walk(files.root):
         below[:] = [name for name in below if not name.startswith(".")]
-        prefix = f"{folder}/".removeprefix(f"{files.root}/")
+        prefix = f"{relative(folder, files.root)}/".removeprefix("./")
         paths = (prefix + name for name in names if not name.startswith("."))
         yield from (
             path for path in paths if not (path.endswith(_BACKUPS) or records.identify(path))

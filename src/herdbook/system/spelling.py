@@ -139,6 +139,12 @@ class Names:
         return "/".join(parts)
 
 
+def exists_as_spelled(path: str) -> bool:
+    """As `os.path.exists` is on Linux: a last name in other letter case is another file's."""
+    folder, name = os.path.split(path)
+    return os.path.exists(path) and Names().stored(folder, name) == name
+
+
 def misspelled(checkout: str, path: str) -> str | None:
     """What a checkout's file is called, if `path` finds it only because case does not count."""
     if not os.path.lexists(os.path.join(checkout, ".GIT")):

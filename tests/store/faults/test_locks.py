@@ -19,13 +19,13 @@ from support import (
     file_of,
     git,
     mcp_client,
-    not_relayed,
+    not_in_wine,
     note,
     run_cli,
 )
 
 
-@not_relayed("a git that is talked to while it runs")
+@not_in_wine("a git that is talked to while it runs")
 async def test_a_commit_with_its_editor_open_makes_writes_busy(vault, monkeypatch):
     monkeypatch.setattr(base, "GIT_WAIT_S", 0.1)
     memory = await note(vault)
