@@ -71,6 +71,24 @@ async def test_only_a_file_that_is_gone_is_dead(vault, file):
     assert id not in await vault.briefing()
 
 
+async def test_a_briefing_counts_none_that_is_dead_or_another_branchs(vault, file):
+    for name in ("a.py.bak", "b.py", "é.py"):
+        (file.parent / name).write_text(f"MAX_TRIES = {name!r}\n")
+    commit()
+    gone = ["path:a.py.bak", "lines:b.py:1-1", "grep:b.py@b.py", "é.py"]
+    for number, one in enumerate([*gone, "path:a.py", "grep:MAX_TRIES", "command:true"]):
+        await vault.write(name=f"Rule {number}", type="project", body=one, evidence=[one])
+    git("switch", "-qc", "feature")
+    await write(vault, branch=True)
+    # With room for no entry, none is looked at but for the count.
+    assert "8 more memories" in await vault.briefing(budget=159)
+    git("switch", "-q", "main")
+    git("rm", "-q", "a.py.bak", "b.py", "é.py")
+    assert "3 more memories" in await vault.briefing(budget=159)
+    git("reset", "-q", "--hard")
+    assert "7 more memories" in await vault.briefing(budget=159)
+
+
 async def test_confirming_anchors_changed_lines_again(vault, file):
     id = (await write(vault, "lines:a.py:6-7")).memory.id
     file.write_text("# New.\n" + CODE.replace("'a'", "'b'"))

@@ -5,7 +5,6 @@ import os
 import sqlite3
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field
 from dataclasses import replace as amend
 from functools import cache, partial
@@ -13,8 +12,8 @@ from typing import Any, Generic, TypeVar
 
 from msgspec.structs import replace
 
-from herdbook.model import arguments, keys, receipt, table
-from herdbook.model.errors import InvalidError, NotFoundError
+from herdbook.model import arguments, keys, table
+from herdbook.model.errors import NotFoundError
 from herdbook.model.memory import MAX_PROFILE, TYPES, Summary
 from herdbook.model.results import Problem
 from herdbook.operations import marking
@@ -22,7 +21,7 @@ from herdbook.operations.caller import Caller
 from herdbook.operations.open_vaults import IndexedStore
 from herdbook.receipts import ledger
 from herdbook.search import queries
-from herdbook.search.index import Sight
+from herdbook.search.index import Query, Sight
 from herdbook.search.queries import Filter
 from herdbook.store import conflicts, usage
 from herdbook.store.base import Store
@@ -199,8 +198,7 @@ def _here(
     return found
 
 
-def _having(caller: Caller, key: str) -> list[tuple[Store, Summary]]:
-    query = partial(marking.having, key=key)
+def _found_here(caller: Caller, query: Query[list[Summary]]) -> list[tuple[Store, Summary]]:
     stores = reversed(caller.stores() if caller.checkout else [])
     found = {one.id: (b, one) for b in stores for one in b.index.read(query)}
     return _here(caller, found.values())
@@ -208,21 +206,21 @@ def _having(caller: Caller, key: str) -> list[tuple[Store, Summary]]:
 
 def elsewhere(caller: Caller) -> set[str]:
     """The ids of the memories that belong to another branch."""
-    found = marking.standings(caller, _having(caller, "on_branch"), receipts=False)
+    found = marking.standings(caller, _found_here(caller, marking.on_branches), receipts=False)
     return {id for id, one in found.items() if not one.belongs}
 
 
 def dead(caller: Caller) -> set[str]:
-    """The ids that this checkout is not told of: the dead memories, and other branches'."""
+    """The ids that this checkout is not told of: its dead memories, and other branches'."""
     if (checkout := caller.checkout) is None:
         return set()
 
     @cache
-    def is_missing(text: str) -> bool:
-        with suppress(InvalidError):
-            return not os.path.exists(f"{checkout.root}/{receipt.parse(text).path}")
-        return False
+    def is_missing(path: str) -> bool:
+        return not os.path.exists(f"{checkout.root}/{path}")
 
-    suspects = [one for one in _having(caller, "evidence") if any(map(is_missing, one[1].evidence))]
+    each = ask(caller, AskedFilter(), partial(marking.lacking, is_missing=is_missing)).each
+    # From every vault again: of one that both hold, the project's counts.
+    suspects = _found_here(caller, partial(marking.citing, ids=[i for _, ids in each for i in ids]))
     found = marking.standings(caller, suspects)
     return elsewhere(caller) | {id for id, one in found.items() if one.mark == "dead"}

@@ -1,7 +1,7 @@
 """The marks that depend on the checkout: how a memory's receipts stand, and whose branch it is."""
 
 import sqlite3
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import partial
 
 import msgspec
@@ -12,6 +12,8 @@ from herdbook.receipts import standing
 from herdbook.receipts.facts import Facts
 from herdbook.receipts.ledger import Entry
 from herdbook.receipts.standing import Standing
+from herdbook.search import cues
+from herdbook.search.queries import AMONG, Filter, as_json
 from herdbook.store.base import Store
 from herdbook.system import deadline
 
@@ -21,11 +23,28 @@ _COMMANDS = ("command:", "test:")
 _summaries = msgspec.json.Decoder(Summary)
 
 
-def having(db: sqlite3.Connection, key: str) -> list[Summary]:
-    """The memories with this optional field. A packed summary leaves out those that are empty."""
-    sql = "SELECT summary FROM contents WHERE instr(summary, ?)"
-    found = (_summaries.decode(packed) for (packed,) in db.execute(sql, (key.encode(),)))
-    return [memory for memory in found if getattr(memory, key)]
+def on_branches(db: sqlite3.Connection) -> list[Summary]:
+    sql = "SELECT summary FROM cues JOIN contents USING (n) WHERE cue = ? ORDER BY n"
+    return [_summaries.decode(packed) for (packed,) in db.execute(sql, (cues.BRANCH,))]
+
+
+def lacking(db: sqlite3.Connection, only: Filter, is_missing: Callable[[str], bool]) -> list[str]:
+    """The ids with a receipt whose path is missing. It costs a step a path, not one a memory."""
+    missing, cue = [], cues.NEEDS
+    following = "SELECT min(cue) FROM cues WHERE cue > ?"
+    while (cue := db.execute(following, (cue,)).fetchone()[0] or "").startswith(cues.NEEDS):
+        if is_missing(cue.removeprefix(cues.NEEDS)):
+            missing.append(cue)
+    where, values = only.where()
+    sql = f"SELECT id FROM cues CROSS JOIN memories m USING (n) WHERE cue IN {AMONG} AND {where}"
+    return [id for (id,) in db.execute(sql, (as_json(missing), *values))]
+
+
+def citing(db: sqlite3.Connection, ids: list[str]) -> list[Summary]:
+    """Those of them that have receipts."""
+    sql = f"SELECT summary FROM memories JOIN contents USING (n) WHERE id IN {AMONG} ORDER BY n"
+    found = (_summaries.decode(packed) for (packed,) in db.execute(sql, (as_json(ids),)))
+    return [memory for memory in found if memory.evidence]
 
 
 def standings(

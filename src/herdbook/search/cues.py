@@ -10,6 +10,9 @@ Its detail is what has to be true of the file besides.
 | `grep:WORD`, or a word's start | The scope, then the pieces that a line must hold, a line each |
 | `path:STEM`, of a file's name | The path or the module, as the text has it |
 | `name:IDENTIFIER` | What stands before its dot in the text, or nothing |
+
+Two more find the memories whose marks depend on the checkout, and have no detail: `needs:PATH` for
+the path of a receipt, and `branch:` for a memory that belongs to one.
 """
 
 import re
@@ -32,6 +35,8 @@ CREATE INDEX IF NOT EXISTS cues_by_memory ON cues (n);
 # Whom a memory concerns: every task, by its type or by its wording; or nothing tells; or some
 # files or an error.
 STANDING, RULE, LOOSE, TIED = range(4)
+
+NEEDS, BRANCH = "needs:", "branch:"
 
 TEXT_CHARS = 8000
 _MOST_MENTIONS = 40
@@ -64,7 +69,16 @@ def of(memory: Memory, file: bytes, in_text: Iterable[Cue]) -> tuple[set[Cue], i
         reach = TIED
     else:
         reach = RULE if is_rule else LOOSE
-    return {*scoped, *cited, *named}, reach
+    return {*scoped, *cited, *named, *_of_checkout(memory)}, reach
+
+
+def _of_checkout(memory: Memory) -> Iterator[Cue]:
+    if memory.on_branch:
+        yield BRANCH, ""
+    for text in memory.evidence:
+        with suppress(InvalidError):
+            if path := receipt.parse(text).path:
+                yield NEEDS + path, ""
 
 
 def _names_an_error(memory: Memory) -> bool:

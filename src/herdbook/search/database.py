@@ -15,7 +15,7 @@ from herdbook.system.files import open_or_create
 
 # In the file's name, so that two versions of herdbook on one clone do not undo each other. The
 # fields are too: to a version that lacks one, a summary and a fingerprint are whole without it.
-FILE = f"index-6-{zlib.crc32(' '.join(FIELDS).encode()):08x}.sqlite"
+FILE = f"index-7-{zlib.crc32(' '.join(FIELDS).encode()):08x}.sqlite"
 # For another process that is writing to the index.
 MOST_WAIT_S = 10
 
