@@ -6,7 +6,7 @@ from herdbook.analytics import habits
 from herdbook.model import fields
 from herdbook.model.frontmatter import Document
 from herdbook.model.merge import merge
-from herdbook.sessions import derived, parser
+from herdbook.sessions import derived, listing, parser
 from support import note
 
 
@@ -58,4 +58,6 @@ def test_sessions_and_their_analytics(tmp_path):
         sessions.append(parser.load(path))
     assert sessions[0].tags == ["#deploy", "C#"]
     assert habits.patterns(sessions, []).top_topics == {"deploy": 3, "C": 1, "C#": 1}
-    assert derived._topics("# Topics\n", sessions, set()).count("\n## ") == 3
+    assert (
+        derived._topics("# Topics\n", map(listing.Listed.of, sessions), set()).count("\n## ") == 3
+    )

@@ -1,4 +1,5 @@
 import datetime
+import os
 import random
 import shutil
 from concurrent.futures import ThreadPoolExecutor
@@ -6,13 +7,15 @@ from pathlib import Path
 
 import pytest
 
+from herdbook.model.erasure import Eraser
 from herdbook.model.errors import InvalidError
 from herdbook.model.text import utf16_length
-from herdbook.sessions import decisions, markers, parser, tiers
+from herdbook.sessions import decisions, listing, markers, parser, tiers
 from herdbook.sessions.decisions import Decision, with_decision
 from herdbook.sessions.derived import close, refresh
-from herdbook.sessions.folder import ensure
+from herdbook.sessions.folder import Look, ensure, session_file
 from herdbook.sessions.lock import locked, write
+from herdbook.store import erasing
 from support import cli_json, run_cli
 
 SAMPLE = Path(__file__).parent.parent / "fixtures" / "claude-sessions"
@@ -176,6 +179,59 @@ def test_refresh_keeps_hand_written_lines(sample):
     assert parser.read_text(sample / "index.md") == after
 
 
+@pytest.fixture
+def parsed(sample, monkeypatch):
+    """The stems that are parsed after a first refresh, for which all files were old enough."""
+    monkeypatch.setattr(listing, "_SETTLE_NS", 0)
+    refresh(sample)
+    stems, parse = [], parser.parse
+    monkeypatch.setattr(parser, "parse", lambda *a, **k: stems.append(a[0]) or parse(*a, **k))
+    return stems
+
+
+def test_a_refresh_parses_only_what_changed_and_gives_the_same(sample, parsed):
+    path = parser.path_of(sample, OUTBOX)
+    before = path.stat()
+    # Saved in place, with its size and its time as they were.
+    path.write_bytes(path.read_bytes().replace(b"outbox", b"inbox!"))
+    os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
+    parser.path_of(sample, FONTS).unlink()
+    write(parser.path_of(sample, "new"), '---\nsummary: "Zoë \\"said\\""\ntags: [Redis]\n---\n')
+    refresh(sample)
+    assert parsed == [OUTBOX, "new"]
+    index, topics = (parser.read_text(sample / name) for name in ("index.md", "topics.md"))
+    assert "inbox!" in topics
+    assert FONTS not in index + topics + parser.read_text(sample / listing.FILE)
+    kept = listing.current(sample)
+    assert parsed == [OUTBOX, "new"]
+    (sample / listing.FILE).unlink()
+    assert listing.current(sample) == kept
+
+
+@pytest.mark.parametrize("damage", [(b"outbox", b"inbox!"), (b"[", b"\0"), (b"\n", b"")])
+def test_a_damaged_listing_is_made_again(sample, parsed, damage):
+    kept = listing.current(sample)
+    write(sample / listing.FILE, (sample / listing.FILE).read_bytes().replace(*damage))
+    assert listing.current(sample) == listing.current(sample) == kept
+    assert len(parsed) == 4
+
+
+def test_a_file_that_was_just_saved_is_not_trusted_by_its_stamp(sample, monkeypatch):
+    monkeypatch.setattr(listing, "_SETTLE_NS", 3600 * 10**9)
+    refresh(sample)
+    assert not (sample / listing.FILE).exists()
+
+
+def test_a_purge_finds_its_text_in_the_listing(sample, parsed):
+    secret = 'Zoë\'s "Key\\7"'
+    write(parser.path_of(sample, "new"), f"## Intent\nUse {secret} now\n")
+    refresh(sample)
+    assert "Key" in parser.read_text(sample / listing.FILE)
+    erasing.erase_in(sample, Eraser([(b"purged-000000", secret)]))
+    assert "Key" not in parser.read_text(sample / listing.FILE)
+    assert listing.current(sample)[0][-1].in_index.endswith("Use purged-000000 now")
+
+
 def test_an_index_that_cannot_be_read_is_left_alone(sample):
     write(sample / "index.md", b"caf\xe9")
     with pytest.raises(InvalidError, match=r"index\.md .* UTF-8"):
@@ -190,6 +246,17 @@ def test_closing_changes_only_the_status(sample, status):
     close(sample, FONTS_ID)
     assert path.read_bytes() == form % b"status: completed\r\n"
     assert f"{FONTS}.md): New\n" in parser.read_text(sample / "index.md")
+
+
+def test_searches_that_share_a_look_find_what_came_since_their_last(sample):
+    ensure(str(sample))
+    ids = ["early", "late", "never"]
+    assert [session_file(str(sample), id) for id in ids] == [None] * 3
+    paths = [parser.path_of(sample, id) for id in ids[:2]]
+    for path in paths:
+        write(path, f"---\nsession_id: {path.stem}\n---\n")
+    look = Look()
+    assert [session_file(str(sample), id, look) for id in ids] == [*map(str, paths), None]
 
 
 def test_closing_an_unrecorded_session_creates_nothing(tmp_path):

@@ -115,17 +115,17 @@ def _decision(decision: decisions.Decision) -> str:
     return f"- {decision.date} {one_line(f'{decision.topic}: {decision.text}', 400)}{memory}"
 
 
-def _own(folder: str, sid: str) -> parser.Session | None:
-    path = folders.session_file(folder, sid)
+def _own(folder: str, sid: str, look: folders.Look | None = None) -> parser.Session | None:
+    path = folders.session_file(folder, sid, look)
     return _safely(lambda: parser.load(Path(path))) if path else None
 
 
 def _siblings(folder: str, sid: str, room: float) -> str:
-    entries = []
+    entries, look = [], folders.Look()
     for marker in markers.live(folder):
         other = marker["session_id"]
         if other != sid and not folders.is_opted_out(folder, other):
-            session = _own(folder, other)
+            session = _own(folder, other, look)
             intent = session and (session.intent or session.summary)
             branch = one_line(marker.get("branch") or "no branch", 80)
             name = folders.label(other)

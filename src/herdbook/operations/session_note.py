@@ -13,7 +13,7 @@ from herdbook.model.text import one_line
 from herdbook.model.under_way import MOST_HANDOFFS
 from herdbook.operations import claims, decide, hand_over, handoffs, harvest, proposing
 from herdbook.operations.caller import Caller
-from herdbook.sessions import derived, lock, overlap, parser
+from herdbook.sessions import derived, listing, lock, overlap, parser
 from herdbook.sessions import folder as folders
 from herdbook.sessions.note_file import Page
 from herdbook.sessions.note_input import Note
@@ -93,7 +93,7 @@ def _unabridged(folder: str, sid: str) -> str:
     """Lists show a UUID by its first 8 digits, so a caller may give just those."""
     if not re.fullmatch(r"[0-9a-f]{8}", sid) or folders.session_file(folder, sid):
         return sid
-    known = {session.session_id for session in parser.load_all(folder, brief=True)[0]}
+    known = {session.session_id for session in listing.current(folder)[0]}
     fitting = sorted(id for id in known if folders.label(id) == sid)
     if len(fitting) > 1:
         raise InvalidError(

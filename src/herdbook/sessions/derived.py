@@ -4,18 +4,17 @@ import re
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import partial
+from functools import lru_cache, partial
 from pathlib import Path
-from urllib.parse import quote
 
 from herdbook.model.errors import InvalidError
 from herdbook.model.frontmatter import decode, with_lf
 from herdbook.model.text import counted, one_line, tag_key
-from herdbook.sessions import parser
+from herdbook.sessions import listing, parser
 from herdbook.sessions.decisions import standing
 from herdbook.sessions.folder import session_file
+from herdbook.sessions.listing import Listed
 from herdbook.sessions.lock import locked, write
-from herdbook.sessions.parser import Session
 from herdbook.system.bare import make_way
 from herdbook.system.files import read_if_present
 
@@ -54,6 +53,11 @@ def close(folder: str | Path, sid: str) -> None:
     refresh(folder)
 
 
+@lru_cache(4096)
+def _key(title: str) -> str:
+    return tag_key(one_line(title))
+
+
 @dataclass(slots=True)
 class _Section:
     """A `##` heading and its lines, each with whether it is code. The first has no heading."""
@@ -63,7 +67,7 @@ class _Section:
 
     @property
     def key(self) -> str:
-        return tag_key(one_line(self.heading[3:]))
+        return _key(self.heading[3:])
 
     def list_sessions(self, entries: dict[str, str], unread: set[str]) -> bool:
         """Put `entries` in the place of the old ones. Returns whether there were any."""
@@ -107,14 +111,7 @@ def _join(sections: list[_Section]) -> str:
     return "\n".join(f"{text}\n" for section in sections if (text := section.text()))
 
 
-def _entry(session: Session, tags: str = "") -> str:
-    about = one_line(session.summary or session.intent, 300).removesuffix(".")
-    text = ". ".join(filter(None, (about, tags and f"Tags: {one_line(tags)}")))
-    target = quote(session.stem, errors="surrogateescape")
-    return f"- [{one_line(session.stem)}](sessions/{target}.md)" + (f": {text}" if text else "")
-
-
-def _index(old: str, folder: Path, sessions: list[Session], unread: set[str]) -> str:
+def _index(old: str, folder: Path, sessions: list[Listed], unread: set[str]) -> str:
     sections = _split(old if old.strip() else _NEW_INDEX)
     with suppress(InvalidError):  # Without decisions.md, the counts stay as they are.
         decisions = counted(len(standing(folder)), "active decision")
@@ -129,22 +126,20 @@ def _index(old: str, folder: Path, sessions: list[Session], unread: set[str]) ->
     recent = next((section for section in sections if section.key == "recent"), None)
     if recent is None:
         sections.insert(1, recent := _Section("## Recent"))
-    recent.list_sessions({one.stem: _entry(one, ", ".join(one.tags)) for one in sessions}, unread)
+    recent.list_sessions({one.stem: one.in_index for one in sessions}, unread)
     return _join(sections)
 
 
-def _topics(old: str, sessions: list[Session], unread: set[str]) -> str:
+def _topics(old: str, sessions: list[Listed], unread: set[str]) -> str:
     top, *sections = _split(old)
     known = {section.key for section in sections}
     tagged: dict[str, dict[str, str]] = {}
     for session in sessions:
-        entry = _entry(session)
         for tag in session.tags:
-            section = _Section(f"## {one_line(tag)}")
-            tagged.setdefault(key := section.key, {})[session.stem] = entry
+            tagged.setdefault(key := _key(tag), {})[session.stem] = session.in_topics
             if key not in known:
                 known.add(key)
-                sections.append(section)
+                sections.append(_Section(f"## {tag}"))
     kept = [top]
     for section in sorted(sections, key=lambda section: section.key):
         was_a_tag = section.list_sessions(tagged.pop(section.key, {}), unread)
@@ -180,9 +175,8 @@ def refresh_each(folder: str | Path) -> list[str]:
     """Returns a sentence for each file that had to be left as it is."""
     folder, problems = Path(folder), []
     with locked(folder):
-        sessions, _ = parser.load_all(folder, brief=True)
         # A file that cannot be read keeps the entries that it has.
-        unread = set(parser.stems(folder)) - {session.stem for session in sessions}
+        sessions, unread = listing.current(folder)
         for name, made_from in (
             ("index.md", partial(_index, folder=folder, sessions=sessions, unread=unread)),
             ("topics.md", partial(_topics, sessions=sessions, unread=unread)),

@@ -127,7 +127,21 @@ def is_opted_out(folder: str, sid: str) -> bool:
     return any(map(exists_as_spelled, opt_out_markers(folder, sid)))
 
 
-def session_file(folder: str, sid: str) -> str | None:
+class Look:
+    """One look at the session files' times, for searches that follow each other at once."""
+
+    def __init__(self) -> None:
+        self.started = time.monotonic()
+        self._times: dict[str, float] | None = None
+
+    def changed(self, sessions: str, since: float) -> list[str]:
+        if self._times is None:
+            names = changed_files(sessions, ".md", 0)
+            self._times = {name: changed_at(sessions + name) for name in names}
+        return [name for name, at in self._times.items() if at >= since]
+
+
+def session_file(folder: str, sid: str, look: Look | None = None) -> str | None:
     """The file whose `session_id` is `sid`, or else a short form that no other session uses."""
     sid = clean_id(sid)
     forms = short_forms(folder, sid)
@@ -136,12 +150,15 @@ def session_file(folder: str, sid: str) -> str | None:
     hint = read_text(pointer)
     if (name := os.path.basename(hint)) and _id_of(sessions + name) in (sid, *forms):
         return sessions + name
-    started = time.monotonic()
+    started = look.started if look else time.monotonic()
     # After a search in vain, only the files that have changed since need reading.
     since = changed_at(pointer) - _CLOCK_SLACK if hint == _NOWHERE else 0
-    names, found = sorted(changed_files(sessions, ".md", since), reverse=True), ""
+    names = (
+        look.changed(sessions, since) if look and since else changed_files(sessions, ".md", since)
+    )
+    found = ""
     clue = label(sid) if is_uuid(sid) else ""
-    for name in names:
+    for name in sorted(names, reverse=True):
         if (given := _id_of(sessions + name, clue)) == sid:
             found = name
             break

@@ -4,7 +4,7 @@ import os
 import re
 import time
 from collections.abc import Iterable
-from pathlib import Path
+from functools import lru_cache
 
 from herdbook.model import globs
 from herdbook.model.errors import InvalidError
@@ -12,8 +12,7 @@ from herdbook.model.notes import SimilarSession
 from herdbook.model.results import Claim
 from herdbook.model.text import one_line
 from herdbook.sessions import folder as folders
-from herdbook.sessions import markers, parser, wording
-from herdbook.system.bare import changed_files
+from herdbook.sessions import listing, markers, parser, wording
 
 # Any piece of work may be told in these.
 _COMMON = wording.stems(
@@ -24,8 +23,13 @@ _COMMON = wording.stems(
 )
 
 
+@lru_cache(4)  # One intent is compared with many texts.
+def _stems(text: str) -> frozenset[str]:
+    return frozenset(wording.stems(re.sub("[-_/]", " ", text)))
+
+
 def are_alike(one: str, other: str) -> bool:
-    few, many = sorted((wording.stems(re.sub("[-_/]", " ", t)) for t in (one, other)), key=len)
+    few, many = sorted(map(_stems, (one, other)), key=len)
     numbers = [{word for word in words if word.isdigit()} for words in (few, many)]
     if all(numbers) and numbers[0].isdisjoint(numbers[1]):
         return False  # Two tickets, or two shards.
@@ -49,17 +53,19 @@ def claims(intent: str, live: Iterable[Claim]) -> list[Claim]:
 def sessions(intent: str, folder: str, own: str) -> list[SimilarSession]:
     """`own` is the caller's file. Without hooks, only a recent note shows that a session lives."""
     inside = os.path.join(folder, "sessions")
-    marked = {folders.session_file(folder, one["session_id"]) for one in markers.live(folder)}
-    recent = changed_files(inside, ".md", since := time.time() - markers.STALE_SECONDS)
+    look = folders.Look()
+    marked = {folders.session_file(folder, one["session_id"], look) for one in markers.live(folder)}
+    since = time.time() - markers.STALE_SECONDS
+    active = (one for one in listing.current(folder)[0] if one.is_active)
+    noting = {os.path.join(inside, f"{one.stem}.md") for one in active if one.changed_since(since)}
     found = []
-    for path in sorted({*filter(None, marked), *(os.path.join(inside, n) for n in recent)} - {own}):
+    for path in sorted({*filter(None, marked), *noting} - {own}):
         try:
-            other, noted = parser.load(Path(path)), os.stat(path).st_mtime
+            other = parser.load(path)
         except (OSError, InvalidError):
             continue
-        is_live = path in marked or (other.status == "active" and noted >= since)
         texts = [text for text in other.intent.split("\n") if are_alike(intent, text)]
-        if is_live and texts and not folders.is_opted_out(folder, other.session_id):
+        if texts and not folders.is_opted_out(folder, other.session_id):
             found.append(
                 SimilarSession(session_id=other.session_id, intent=one_line(texts[-1], 300))
             )

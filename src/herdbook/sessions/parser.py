@@ -234,13 +234,11 @@ def stems(folder: str | Path) -> list[str]:
     return sorted(name[:-3] for name in names if name.endswith(".md") and name[0] != ".")
 
 
-def load_each(
-    folder: str | Path, names: list[str], *, brief: bool = False
-) -> tuple[list[Session], list[str]]:
+def load_each(folder: str | Path, names: list[str]) -> tuple[list[Session], list[str]]:
     sessions, problems = [], []
     for stem in names:
         try:
-            sessions.append(load(path_of(folder, stem), brief=brief))
+            sessions.append(load(path_of(folder, stem)))
         except (OSError, InvalidError) as error:
             cause = error.strerror if isinstance(error, OSError) else error.message
             problems.append(f"sessions/{stem}.md cannot be read: {cause}.")
@@ -251,9 +249,9 @@ def _newest_first(sessions: list[Session]) -> list[Session]:
     return sorted(sessions, key=lambda one: (one.date, one.start_time, one.stem), reverse=True)
 
 
-def load_all(folder: str | Path, *, brief: bool = False) -> tuple[list[Session], list[str]]:
+def load_all(folder: str | Path) -> tuple[list[Session], list[str]]:
     """Every session, newest first, and a sentence for each file that cannot be read."""
-    sessions, problems = load_each(folder, stems(folder), brief=brief)
+    sessions, problems = load_each(folder, stems(folder))
     return _newest_first(sessions), problems
 
 
