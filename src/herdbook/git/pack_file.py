@@ -105,8 +105,11 @@ def _number(value: int) -> bytes:
 def _difference(base: bytes, data: bytes) -> bytes:
     """Git's instructions for making `data`: the start and end of `base`, and what lies between."""
     view, most = memoryview(data), min(len(base), len(data))
-    start = _longest(most, lambda size: base.startswith(view[:size]))
-    end = _longest(most - start, lambda size: base.endswith(view[len(data) - size :]))
+    start = _longest(most, lambda known, size: base.startswith(view[known:size], known))
+    end = _longest(
+        most - start,
+        lambda known, size: base.startswith(view[-size : len(data) - known], len(base) - size),
+    )
     middle = data[start : len(data) - end]
     pieces = (middle[at : at + _MOST_INSERTED] for at in range(0, len(middle), _MOST_INSERTED))
     return b"".join(
@@ -119,8 +122,13 @@ def _difference(base: bytes, data: bytes) -> bytes:
     )
 
 
-def _longest(most: int, is_shared: Callable[[int], bool]) -> int:
-    return bisect_left(range(1, most + 1), True, key=lambda size: not is_shared(size))
+def _longest(most: int, is_shared: Callable[[int, int], bool]) -> int:
+    """`is_shared` is told how much is known to be, so that no byte need be compared often."""
+    known = 0
+    while known < most:
+        size = (known + most + 1) // 2
+        known, most = (size, most) if is_shared(known, size) else (known, size - 1)
+    return known
 
 
 def _copy(start: int, end: int) -> bytes:

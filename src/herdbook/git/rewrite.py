@@ -116,9 +116,17 @@ class Rewriter:
     """It remembers its work, so a later run does only the commits that are new.
 
     A `dry` one makes no object. It only notes what it finds, and refuses to break a file.
+    Those that share `changes` have git compare each commit's trees only once.
     """
 
-    def __init__(self, repository: Repository, eraser: Eraser, *, dry: bool = False) -> None:
+    def __init__(
+        self,
+        repository: Repository,
+        eraser: Eraser,
+        changes: dict[str, Changed] | None = None,
+        *,
+        dry: bool = False,
+    ) -> None:
         self.eraser = eraser
         self.twins: dict[str, str] = {}
         # Commits whose whole history needs no more work.
@@ -131,6 +139,7 @@ class Rewriter:
         self.versions: set[Version] = set()
         self._repository = repository
         self._dry = dry
+        self._changes = {} if changes is None else changes
         self._hashes: dict[bytes, tuple[bytes, bytes]] = {}
         self._converter = repository.filters.over(repository.objects.draft())
         self._written: list[Callable[[], None]] = []
@@ -145,7 +154,9 @@ class Rewriter:
         objects = self._repository.objects
         order = reversed(self._repository.graph.only_in(tip, *self.done))
         chain = {oid: commits.read(objects, oid) for oid in order}
-        changes = changes_of(self._repository, chain)
+        unseen = {oid: commit for oid, commit in chain.items() if oid not in self._changes}
+        self._changes.update(changes_of(self._repository, unseen))
+        changes = {oid: self._changes[oid] for oid in chain}
         below = {parent for commit in chain.values() for parent in commit.parents} - chain.keys()
         # To look for attributes in each tree would take most of the time.
         plain = not any(is_attributes(path) for one in changes.values() for path in one) and all(

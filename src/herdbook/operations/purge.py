@@ -9,6 +9,7 @@ from pathlib import Path
 import msgspec
 
 from herdbook.git import rewrite
+from herdbook.git.rewrite import Changed
 from herdbook.model import erasure, layout
 from herdbook.model.erasure import Eraser
 from herdbook.model.errors import HerdbookError, NotFoundError, StorageError
@@ -54,12 +55,16 @@ class Purged(msgspec.Struct, kw_only=True):
 
 @dataclass(slots=True)
 class Plan:
-    """`quotes` is for sessions and the like, which hold a memory's words and not its files."""
+    """`quotes` is for sessions and the like, which hold a memory's words and not its files.
+
+    `changes` are those of each commit that was searched.
+    """
 
     result: Purged
     record: Record
     eraser: Eraser
     quotes: Eraser
+    changes: dict[str, Changed]
 
 
 def plan(caller: Caller, id: str | None, text: str | None) -> Plan:
@@ -74,9 +79,9 @@ def plan(caller: Caller, id: str | None, text: str | None) -> Plan:
         else:
             id, eraser = None, Eraser([(marker, erasure.checked(text))])
         result = Purged(id=id, marker=marker.decode())
-        versions: set[Version] = set()
+        versions, changes = set[Version](), dict[str, Changed]()
         for indexed in caller.stores():
-            if place := _survey(indexed.store, eraser, versions):
+            if place := _survey(indexed.store, eraser, versions, changes):
                 result.places.append(place)
         quotes = Eraser([*eraser.texts, *((marker, quote) for quote in _quotes(versions))])
         for folder in _local_folders(caller):
@@ -84,7 +89,7 @@ def plan(caller: Caller, id: str | None, text: str | None) -> Plan:
                 result.places.append(Place(path=str(folder), files=_shown(quotes, held)))
         if id:
             result.warnings += _repeats(caller, eraser, quotes)
-    return Plan(result, Record(marker, id), eraser, quotes)
+    return Plan(result, Record(marker, id), eraser, quotes, changes)
 
 
 def apply(caller: Caller, plan: Plan) -> Purged:
@@ -106,7 +111,9 @@ def apply(caller: Caller, plan: Plan) -> Purged:
         # One with nothing in its commits may still have the text in a cache, or in old objects.
         for vault in sorted(vaults, key=lambda one: str(one.root) not in places):
             try:
-                outcome = vault_purge.purge(vault, plan.record, plan.eraser, erase_quotes)
+                outcome = vault_purge.purge(
+                    vault, plan.record, plan.eraser, plan.changes, erase_quotes
+                )
             except HerdbookError as error:
                 if not finished:
                     raise
@@ -146,12 +153,14 @@ def _resolve(caller: Caller, id: str) -> str:
             eraser = Eraser(ids={id: b""})
             for store in (indexed.store for indexed in caller.home.stores()):
                 vault_purge.catch_up(store)
-                if id.encode() in purge_intake.taken(store) or _survey(store, eraser, set()):
+                if id.encode() in purge_intake.taken(store) or _survey(store, eraser, set(), {}):
                     return id
         raise
 
 
-def _survey(store: Store, eraser: Eraser, versions: set[Version]) -> Place | None:
+def _survey(
+    store: Store, eraser: Eraser, versions: set[Version], changes: dict[str, Changed]
+) -> Place | None:
     held = erasing.holding(store.root, eraser)
     versions.update(Version(path, data) for path, data in held.items() if eraser.owner(path))
     if not isinstance(store, StandaloneStore):
@@ -160,11 +169,14 @@ def _survey(store: Store, eraser: Eraser, versions: set[Version]) -> Place | Non
                 rewrite.check_survives(path, data, eraser.erase(data))
         return Place(path=str(store.root), files=_shown(eraser, held)) if held else None
     # Before the pull: that may bring this very purge, if an earlier run was killed.
-    head, found = store.head(), vault_purge.survey(store, eraser)
+    head, found = store.head(), vault_purge.survey(store, eraser, changes)
     versions |= found.versions
     vault_purge.catch_up(store)
     if store.head() != head:
-        found, held = vault_purge.survey(store, eraser), erasing.holding(store.root, eraser)
+        found, held = (
+            vault_purge.survey(store, eraser, changes),
+            erasing.holding(store.root, eraser),
+        )
         versions |= found.versions
     if not (held or found.found_commits):
         return None

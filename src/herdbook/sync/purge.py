@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from herdbook.git import leftovers
 from herdbook.git.refs import BRANCHES
-from herdbook.git.rewrite import Rewriter
+from herdbook.git.rewrite import Changed, Rewriter
 from herdbook.model.erasure import Eraser
 from herdbook.model.errors import BusyError, OfflineError, RejectedError
 from herdbook.store.standalone import StandaloneStore
@@ -29,9 +29,9 @@ class Outcome(NamedTuple):
     warnings: list[str]
 
 
-def survey(store: StandaloneStore, eraser: Eraser) -> Rewriter:
+def survey(store: StandaloneStore, eraser: Eraser, changes: dict[str, Changed]) -> Rewriter:
     """What this clone's commits hold. Raises if a file could not do without the text."""
-    found = Rewriter(store.repository, eraser, dry=True)
+    found = Rewriter(store.repository, eraser, changes, dry=True)
     for tip in filter(None, (store.head(), *leftovers.other_tips(store.repository))):
         found.run(tip)
     return found
@@ -44,11 +44,15 @@ def catch_up(store: StandaloneStore) -> None:
 
 
 def purge(
-    store: StandaloneStore, record: Record, eraser: Eraser, decided: Callable[[], None]
+    store: StandaloneStore,
+    record: Record,
+    eraser: Eraser,
+    changes: dict[str, Changed],
+    decided: Callable[[], None],
 ) -> Outcome:
     """`decided` runs once the remote has agreed, while this clone still knows the text."""
     with _turn(store) as one:
-        return one.run(record, eraser, decided)
+        return one.run(record, eraser, changes, decided)
 
 
 @contextmanager
@@ -76,10 +80,16 @@ class _Purge:
         self._run.take_in(tip, self._branch)
         return tip
 
-    def run(self, record: Record, eraser: Eraser, decided: Callable[[], None]) -> Outcome:
+    def run(
+        self,
+        record: Record,
+        eraser: Eraser,
+        changes: dict[str, Changed],
+        decided: Callable[[], None],
+    ) -> Outcome:
         store, repo = self._store, self._store.repository
         tip = self.pull()
-        rewriter = Rewriter(repo, eraser)
+        rewriter = Rewriter(repo, eraser, changes)
         in_vain, taken = 0, purge_intake.taken(store)
         try:
             for lost in range(_MOST_TRIES):
@@ -99,7 +109,7 @@ class _Purge:
                     raise _refused(self._remote, "Its branch is locked, or may not be rewritten.")
                 if purge_intake.taken(store) != taken:  # A rival's purge dropped this one's work.
                     taken = purge_intake.taken(store)
-                    rewriter = Rewriter(repo, eraser)
+                    rewriter = Rewriter(repo, eraser, changes)
         finally:
             rewriter.release()
         raise BusyError(
