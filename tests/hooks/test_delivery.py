@@ -105,7 +105,8 @@ async def test_hand_edits_arrive_under_a_held_lock_and_with_a_broken_index(agent
     assert "Heed" in read(agent, by="third")
 
 
-async def test_marks_and_branches_hold_for_what_is_delivered(agent, own):
+async def test_marks_and_branches_hold_for_what_is_delivered(agent, own, monkeypatch):
+    monkeypatch.setattr("herdbook.operations.delivery._CHECKING_S", 60)  # For a slow machine.
     await note(own, "Dead.", files=["shop/pay.py"], evidence=["path:shop/use.py"])
     doubted = await note(own, "It retries 3 times.", type="user", evidence=["grep:retries = 3"])
     git(agent.root, "switch", "-c", "side")

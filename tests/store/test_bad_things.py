@@ -7,7 +7,19 @@ import pytest
 
 from herdbook import InvalidError, StorageError, open_vault
 from herdbook.search import database
-from support import assert_whole, body_of, converge, file_of, follow, git, names, note, run_cli
+from support import (
+    assert_whole,
+    body_of,
+    converge,
+    file_of,
+    follow,
+    git,
+    names,
+    not_in_wine,
+    note,
+    posix_only,
+    run_cli,
+)
 
 
 @pytest.mark.parametrize(
@@ -93,6 +105,7 @@ async def test_every_piece_of_local_state_may_be_damaged(clones, spoiler):
     assert len((await a.read(memory.id)).memory.tags) == number + 1
 
 
+@posix_only("mv")
 @pytest.mark.parametrize("packed", [False, True])
 async def test_damaged_packed_refs_are_not_blamed_on_the_network(clones, remote, packed):
     a, b = clones
@@ -111,6 +124,7 @@ async def test_damaged_packed_refs_are_not_blamed_on_the_network(clones, remote,
         await a.sync()
 
 
+@not_in_wine("a git that takes the statuses of files as Windows gives them")
 async def test_a_sync_alone_rebuilds_gits_index(vault):
     await note(vault)
     index = vault.path / ".git/index"

@@ -310,3 +310,8 @@ def test_macos_empties_the_drives_cache_unless_that_is_refused(home, monkeypatch
     else:
         flushing.flush(home)
     assert taken == steps
+
+
+@pytest.mark.parametrize("name", ["caf\xe9".encode(), b"caf\xe9", b"\xff\xfe[{"])
+def test_any_bytes_are_a_name_and_come_back(name):
+    assert bare.native.fsencode(bare.native.fsdecode(name)) == name

@@ -24,7 +24,7 @@ def _entries(path: Path) -> dict[str, str]:
         found = pygit2.Config(str(path))
         # A key without a value means true.
         pairs = ((e.raw_name, b"true" if e.raw_value is None else e.raw_value) for e in found)
-        return {os.fsdecode(key).lower(): os.fsdecode(value) for key, value in pairs}
+        return {native.fsdecode(key).lower(): native.fsdecode(value) for key, value in pairs}
     except (OSError, ValueError, pygit2.GitError) as error:
         raise StorageError(f"{path} cannot be read ({error}). Mend that file.") from error
 

@@ -1,6 +1,5 @@
 """Temporary copies of parts of the user's checkout. They borrow its objects, and change nothing."""
 
-import os
 import shutil
 import tempfile
 from collections.abc import Iterator
@@ -9,6 +8,7 @@ from pathlib import Path
 
 from herdbook.git.command import git
 from herdbook.model.errors import InvalidError, StorageError
+from herdbook.system.bare import native
 
 
 @contextmanager
@@ -32,7 +32,7 @@ def of_commit(worktree: Path, common_dir: Path, ref: str) -> Iterator[Path]:
                 raise StorageError(f"The files of `{ref}` could not be checked out: {why}")
 
         run("init", "--template=", f"--object-format={'sha1' if len(commit) == 40 else 'sha256'}")
-        (own / "objects/info/alternates").write_bytes(os.fsencode(common_dir / "objects"))
+        (own / "objects/info/alternates").write_bytes(native.fsencode(common_dir / "objects"))
         with suppress(FileNotFoundError):
             shutil.copy(common_dir / "shallow", own)
         run("update-ref", "--no-deref", "HEAD", commit)

@@ -23,6 +23,7 @@ from herdbook.model.errors import UnsupportedError
 from herdbook.model.memory import revision_of
 from herdbook.model.text import one_line
 from herdbook.system import deadline, files
+from herdbook.system.bare import native
 
 ATTRIBUTES = ".gitattributes"
 
@@ -120,7 +121,7 @@ class Converter:
         wide = ("/etc/gitattributes", os.path.join(self.root, os.path.expanduser(named)))
         everywhere = b"\n".join(map(_readable, wide))
         # Rules for every repository are meant for code, unless they may be encrypting.
-        names = map(os.fsdecode, re.findall(rb"\sfilter=(\S+)", everywhere))
+        names = map(native.fsdecode, re.findall(rb"\sfilter=(\S+)", everywhere))
         self._with_wide = any(self._command(name, "smudge") for name in names)
         own = _readable(f"{self.root}/.git/info/attributes")
         self._outer = everywhere + b"\n" + own if self._with_wide else own
@@ -268,7 +269,7 @@ class Converter:
             return _NO_RULES
         if is_attributes(path) or not layout.is_safe(path):
             return _NO_RULES
-        ending = b"." + os.fsencode(path.rpartition(".")[2].lower())
+        ending = b"." + native.fsencode(path.rpartition(".")[2].lower())
         key = tree, path.rpartition("/")[0], ending
         if key not in self._rules_of:
             found = trees.entries(self.objects, tree, attribute_files(path)).items()
@@ -289,7 +290,7 @@ class Converter:
         key = f"{rules.digest} {path}"
         if key not in self.answers:
             listed = self._run(rules, path, None, "check-attr", "-z", *_ASKED, "--", path)
-            self.answers[key] = os.fsdecode(listed)
+            self.answers[key] = native.fsdecode(listed)
         values = self.answers[key].split("\0")[2::3]
         return [None if value in ("unspecified", "unset", "set") else value for value in values]
 
@@ -360,7 +361,7 @@ class Converter:
             yield Path(top)
 
     def _note(self, rules: _Rules, path: str, oid: str) -> Path:
-        name = hashlib.sha256(os.fsencode(f"{rules.digest} {oid} {path}")).hexdigest()[:40]
+        name = hashlib.sha256(native.fsencode(f"{rules.digest} {oid} {path}")).hexdigest()[:40]
         return self._state / "shown" / f"of-{name}"
 
     def _recall(self, note: Path) -> bytes | None:

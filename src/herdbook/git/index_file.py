@@ -64,7 +64,7 @@ class Snapshot:
     extended: bool = False
 
     def was_checked_out(self, path: str, entry: Entry) -> bool:
-        row = self.rows.get(os.fsencode(path))
+        row = self.rows.get(native.fsencode(path))
         return row is not None and row[40:60].hex() == entry.oid and row[8:16] != _NO_STATUS
 
     def never_checked_out(self) -> dict[str, str]:
@@ -157,7 +157,7 @@ class GitIndex:
         A large one is written while the caller goes on. The returned function gives its file.
         """
         rows, marks, racy = was.rows.copy(), dict(was.marks), []
-        changed, soon = set(map(os.fsencode, changes)), int(time.time() + 0.1).to_bytes(4)
+        changed, soon = set(map(native.fsencode, changes)), int(time.time() + 0.1).to_bytes(4)
         for row in was.racy:
             if (name := _path_of(row)) in changed:
                 continue
@@ -168,7 +168,7 @@ class GitIndex:
                 rows.put(name, row[:36] + bytes(4) + row[40:])  # With no size, git has to look.
         made: dict[bytes, bytes | None] = {}
         for path, new in changes.items():
-            name = os.fsencode(path)
+            name = native.fsencode(path)
             made[name] = new and _row(name, new)
             marks.pop(path, None)
             if new and new.marks:
@@ -193,7 +193,9 @@ class GitIndex:
 
     def _is_unchanged(self, row: bytes) -> bool:
         with suppress(OSError):
-            now = _status(native.lstat(os.fsencode(self.path.parent.parent) + b"/" + _path_of(row)))
+            now = _status(
+                native.lstat(native.fsencode(self.path.parent.parent) + b"/" + _path_of(row))
+            )
             return (row[8:16], row[36:40]) == (now[8:16], now[32:36])
         return False
 
@@ -270,12 +272,12 @@ def _make_way(rows: Rows, name: bytes) -> None:
 
 def _blobs(rows: Iterable[bytes]) -> dict[str, str]:
     plain = (row for row in rows if row[26] >> 4 == 0o10)
-    return {os.fsdecode(_path_of(row)): row[40:60].hex() for row in plain}
+    return {native.fsdecode(_path_of(row)): row[40:60].hex() for row in plain}
 
 
 def _marks(rows: Iterable[bytes]) -> dict[str, int]:
     flagged = (row for row in rows if row[60] & 0xC0)
-    return {os.fsdecode(_path_of(row)): marks for row in flagged if (marks := _marks_of(row))}
+    return {native.fsdecode(_path_of(row)): marks for row in flagged if (marks := _marks_of(row))}
 
 
 def _path_of(row: bytes) -> bytes:

@@ -1,6 +1,5 @@
 """All else in `.git` that would keep a purged history: other refs, logs, the index and objects."""
 
-import os
 import re
 from contextlib import suppress
 from pathlib import Path
@@ -14,6 +13,7 @@ from herdbook.git.trees import FILE, Entry
 from herdbook.model.erasure import Eraser
 from herdbook.model.errors import StorageError
 from herdbook.system import deadline, files, staging
+from herdbook.system.bare import native
 
 _STASH = "refs/stash"
 _NOTES = (
@@ -45,7 +45,7 @@ def _other_refs(repository: Repository) -> list[list[str]]:
     """Name, object, and for a tag that has a message the commit."""
     shape = "--format=%(if)%(symref)%(then)%(else)%(refname) %(objectname) %(*objectname)%(end)"
     rows = (
-        os.fsdecode(row).split() for row in _git(repository, "for-each-ref", shape).split(b"\n")
+        native.fsdecode(row).split() for row in _git(repository, "for-each-ref", shape).split(b"\n")
     )
     ours = (repository.branch, repository.tracking, SYNCED, UPSTREAM)
     return [row for row in rows if row and row[0] not in ours]
@@ -90,7 +90,7 @@ def unstage(repository: Repository, staged: dict[str, str], eraser: Eraser) -> N
     for path, oid in staged.items():
         if (path not in committed or committed[path].oid != oid) and objects.find(oid, "blob"):
             data = rewrite.content(converter, tree, path, Entry(FILE, oid))
-            if eraser.owner(path) or eraser.is_in(data) or eraser.is_in(os.fsencode(path)):
+            if eraser.owner(path) or eraser.is_in(data) or eraser.is_in(native.fsencode(path)):
                 paths.append(path)
     if paths:
         _git(repository, "reset", "--quiet", "--", *paths)

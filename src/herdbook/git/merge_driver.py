@@ -12,7 +12,7 @@ from herdbook.model import layout
 from herdbook.model.errors import UnsupportedError
 from herdbook.model.text import one_line
 from herdbook.system import files, staging
-from herdbook.system.bare import slashed
+from herdbook.system.bare import native, slashed
 
 # What `compile` writes from memories, beside the vault: a path, and a pattern for what follows it.
 _COMPILED = (
@@ -78,7 +78,7 @@ def _install(
 
     target = git_dir / "info" / "attributes"
     present = files.read_if_present(target) or b""
-    lines = dict.fromkeys(os.fsencode(f"{pattern} merge={driver}") for pattern in patterns)
+    lines = dict.fromkeys(native.fsencode(f"{pattern} merge={driver}") for pattern in patterns)
     if missing := [line for line in lines if line not in present.splitlines()]:
         # Ours go first: in this file a later line wins, and the person's own should.
         staging.replace(target, b"\n".join([*missing, present]), scratch)
@@ -101,7 +101,7 @@ def through_filter(path: str) -> tuple[Callable[[bytes], bytes], Callable[[bytes
     asked = git("check-attr", "-z", "filter", "--", path, cwd=".").stdout.split(b"\0")[2:3]
     if asked in ([], [b"unspecified"], [b"unset"], [b"set"]):
         return bytes, bytes
-    options = ["-c", f"filter.{os.fsdecode(asked[0])}.required=true"]
+    options = ["-c", f"filter.{native.fsdecode(asked[0])}.required=true"]
     at = f"--path={path}"
     return (
         lambda blob: blob and run("cat-file", "--filters", at, stored(blob, "--no-filters")),

@@ -88,7 +88,9 @@ def fetching(git_dir: Path) -> Iterator[None]:
     _clear_fetched(git_dir)  # The last fetch may have died together with its caller.
     marker = git_dir / _FETCHING
     marker.parent.mkdir(exist_ok=True)
-    marker.write_bytes(b"\n".join(os.fsencode(path.name) for path in _unfinished_packs(git_dir)))
+    marker.write_bytes(
+        b"\n".join(native.fsencode(path.name) for path in _unfinished_packs(git_dir))
+    )
     try:
         yield
     finally:
@@ -100,7 +102,7 @@ def _clear_fetched(git_dir: Path) -> None:
     marker = git_dir / _FETCHING
     if (listed := files.read_if_present(marker)) is None:
         return
-    older = os.fsdecode(listed).split()
+    older = native.fsdecode(listed).split()
     if new := [path for path in _unfinished_packs(git_dir) if path.name not in older]:
         in_use = flow.open_files()  # By a repack, or a person's own fetch.
         if in_use is None:

@@ -10,6 +10,7 @@ from herdbook.git.objects import REPAIR
 from herdbook.model import layout
 from herdbook.model.errors import BusyError, StorageError
 from herdbook.system import files
+from herdbook.system.bare import native
 from herdbook.system.files import read_if_present
 from herdbook.system.staging import Stage
 
@@ -47,7 +48,7 @@ class Refs:
 
     def checked_out(self) -> str | None:
         """The ref that HEAD names; None when it is detached."""
-        head = os.fsdecode(read_if_present(f"{self._git_dir}/HEAD") or b"").strip("\0 \r\n")
+        head = native.fsdecode(read_if_present(f"{self._git_dir}/HEAD") or b"").strip("\0 \r\n")
         return head.removeprefix("ref: ") if head.startswith("ref: ") else None
 
     def read(self, name: str) -> str | None:
@@ -55,7 +56,9 @@ class Refs:
         loose = read_if_present(f"{self._git_dir}/{name}")
         if loose is None:
             packed = read_if_present(f"{self._git_dir}/packed-refs") or b""
-            found = re.search(rb"(?m)^([0-9a-f]{40}) %b$" % re.escape(os.fsencode(name)), packed)
+            found = re.search(
+                rb"(?m)^([0-9a-f]{40}) %b$" % re.escape(native.fsencode(name)), packed
+            )
             return found[1].decode() if found else None
         oid = loose.decode(errors="replace").strip()
         if layout.REVISION.fullmatch(oid):

@@ -140,7 +140,7 @@ class Repository:
         for draft in self.git_dir.parent.glob(".git-" + "[0-9a-f]" * 12):
             shutil.rmtree(draft, ignore_errors=True)
         flushing.flush(self.git_dir)
-        staging.replace(self._branch_file, os.fsencode(self.branch) + b"\n", self.scratch)
+        staging.replace(self._branch_file, native.fsencode(self.branch) + b"\n", self.scratch)
 
     def synced(self, head: str | None, tracking: str | None = None) -> str | None:
         """The last upstream commit that was taken in, by us or by a plain clone or pull."""
@@ -185,11 +185,13 @@ class Repository:
 
     def name_branch(self, ref: str) -> None:
         """Choose the branch of a repository that has no commit yet."""
-        staging.replace(self.git_dir / "HEAD", b"ref: " + os.fsencode(ref) + b"\n", self.scratch)
+        staging.replace(
+            self.git_dir / "HEAD", b"ref: " + native.fsencode(ref) + b"\n", self.scratch
+        )
 
     def _recorded_branch(self) -> str | None:
         with suppress(OSError):
-            recorded = os.fsdecode(files.read_if_present(self._branch_file) or b"").strip()
+            recorded = native.fsdecode(files.read_if_present(self._branch_file) or b"").strip()
             if recorded.startswith(BRANCHES) and recorded.isprintable():
                 return recorded
         return None

@@ -4,7 +4,6 @@ Each commit has one twin, with the same times and the twins of its parents, even
 empty. That shape is all that another clone needs to find its place in the new history.
 """
 
-import os
 import re
 from collections.abc import Callable, Iterable
 from dataclasses import replace
@@ -23,6 +22,7 @@ from herdbook.model.fields import Version, memory_in
 from herdbook.model.memory import revision_of
 from herdbook.model.table import FIELDS
 from herdbook.system import deadline, progress
+from herdbook.system.bare import native
 from herdbook.system.staging import Stage
 
 Changed = dict[str, Entry | None]
@@ -61,7 +61,9 @@ def changes_of(repository: Repository, wanted: dict[str, Commit]) -> dict[str, C
         if commit:
             current = found[commit.decode()] = {}
         else:
-            current[os.fsdecode(path)] = Entry(int(mode, 8), oid.decode()) if int(mode) else None
+            current[native.fsdecode(path)] = (
+                Entry(int(mode, 8), oid.decode()) if int(mode) else None
+            )
     if done.returncode or found.keys() != wanted.keys():
         raise DamagedError(f"{next(reversed(wanted))}, or one before it,")
     return found
@@ -82,7 +84,7 @@ def content(converter: Converter, tree: str | None, path: str, entry: Entry) -> 
 
 
 def erased_path(eraser: Eraser, path: str) -> str:
-    return os.fsdecode(eraser.erase(os.fsencode(path)))
+    return native.fsdecode(eraser.erase(native.fsencode(path)))
 
 
 def names_revisions(path: str) -> bool:
@@ -254,8 +256,10 @@ class Rewriter:
 
     def _path(self, path: str) -> str:
         if path not in self.paths:
-            new = os.fsencode(erased_path(self.eraser, path))
-            self.paths[path] = os.fsdecode(self._rehashed(new) if names_revisions(path) else new)
+            new = native.fsencode(erased_path(self.eraser, path))
+            self.paths[path] = native.fsdecode(
+                self._rehashed(new) if names_revisions(path) else new
+            )
             if self.paths[path] != path:
                 self.found_paths.add(path)
                 self._check_folder(path)

@@ -11,6 +11,7 @@ from herdbook.git.config_file import Settings, is_true
 from herdbook.git.objects import REPAIR
 from herdbook.model.errors import StorageError, UnsupportedError
 from herdbook.system import files
+from herdbook.system.bare import native
 
 _OPERATIONS = {
     "MERGE_HEAD": "merge",
@@ -89,7 +90,7 @@ def distrust(stderr: bytes) -> UnsupportedError | None:
     )
     if found is None:
         return None
-    path = os.fsdecode(found[1])
+    path = native.fsdecode(found[1])
     command = shlex.join(["git", "config", "--global", "--add", "safe.directory", path])
     return UnsupportedError(
         f"{path} belongs to another user, so git refuses it. If you trust it, run `{command}`."
@@ -130,7 +131,7 @@ def sparse_rule(git_dir: Path, settings: Mapping[str, str]) -> Callable[[str], b
     # Unlike an ignore file, this one can bring back what lies below a folder that it left out:
     # the pattern that fits nearest to the file decides, and of several the last.
     rules = []
-    for line in reversed(os.fsdecode(patterns).removeprefix("\ufeff").splitlines()):
+    for line in reversed(native.fsdecode(patterns).removeprefix("\ufeff").splitlines()):
         try:
             regex, included = GitIgnoreBasicPattern.pattern_to_regex(line)
         except ValueError:

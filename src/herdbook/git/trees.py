@@ -1,6 +1,5 @@
 """Look up, edit and compare git trees. Entries stay raw bytes, as one folder may hold 25,000."""
 
-import os
 import re
 import threading
 from collections import OrderedDict, defaultdict
@@ -11,6 +10,7 @@ from typing import NamedTuple
 from herdbook.git import hashing
 from herdbook.git.objects import Objects, header
 from herdbook.git.rows import Rows
+from herdbook.system.bare import native
 
 FILE = 0o100644
 FOLDER = 0o40000
@@ -67,7 +67,7 @@ def _parsed(data: bytes) -> Rows:
 
 def _split(row: bytes) -> tuple[str, Entry]:
     mode, _, name = row[:-21].partition(b" ")
-    return os.fsdecode(name), Entry(int(mode, 8), row[-20:].hex())
+    return native.fsdecode(name), Entry(int(mode, 8), row[-20:].hex())
 
 
 def _order(row: bytes) -> bytes:
@@ -78,7 +78,7 @@ def _order(row: bytes) -> bytes:
 
 
 def _key(name: str, *, folder: bool) -> bytes:
-    return os.fsencode(name) + (b"/" if folder else b"")
+    return native.fsencode(name) + (b"/" if folder else b"")
 
 
 def _entry(rows: Rows, name: str, *, folder: bool) -> Entry | None:
@@ -166,7 +166,7 @@ def _edit(objects: Objects, tree: str | None, changes: Mapping[str, Entry | None
     rows, added = _rows(objects, tree).copy(), list[bytes]()
 
     def put(name: str, entry: Entry | None, *, folder: bool) -> None:
-        row = entry and b"%o %b\0%b" % (entry.mode, os.fsencode(name), bytes.fromhex(entry.oid))
+        row = entry and b"%o %b\0%b" % (entry.mode, native.fsencode(name), bytes.fromhex(entry.oid))
         if not rows.put(_key(name, folder=folder), row) and row:
             added.append(row)
             # A name is a file or a folder, never both.

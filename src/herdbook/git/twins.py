@@ -1,10 +1,10 @@
 """Paths in a tree that differ only in letter case or Unicode form."""
 
-import os
 import re
 
 from herdbook.git import trees
 from herdbook.git.objects import Objects
+from herdbook.system.bare import native
 from herdbook.system.spelling import folded
 
 _NAME = re.compile(rb"[0-7]+ ([^\0]+)\0.{20}", re.S)
@@ -32,7 +32,7 @@ def _alike(objects: Objects, tree: str | None, name: str) -> list[str]:
         return []
     if (names := _spellings.get(tree)) is None:
         names = {}
-        for one in map(os.fsdecode, _NAME.findall(objects.read(tree, "tree"))):
+        for one in map(native.fsdecode, _NAME.findall(objects.read(tree, "tree"))):
             names.setdefault(folded(one), []).append(one)
         if len(_spellings) > 16:
             _spellings.clear()

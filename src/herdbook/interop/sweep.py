@@ -10,7 +10,7 @@ from herdbook.git.command import git
 from herdbook.interop import clients, items
 from herdbook.interop.items import Item, Reason
 from herdbook.local import checkout
-from herdbook.system.bare import is_link
+from herdbook.system.bare import is_link, native
 
 NOT_MARKDOWN = "Only Markdown files come in from a folder."
 IGNORED = "Git ignores it. To import it, give its path."
@@ -29,9 +29,11 @@ def ignored(top: Path, paths: list[Path]) -> set[Path]:
     """Those that git ignores, of paths below `top`."""
     if not paths:
         return set()
-    asked = b"".join(b"./%b\0" % os.fsencode(path.relative_to(top).as_posix()) for path in paths)
+    asked = b"".join(
+        b"./%b\0" % native.fsencode(path.relative_to(top).as_posix()) for path in paths
+    )
     answer = git("check-ignore", "--stdin", "-z", cwd=top, input=asked).stdout
-    return {top / os.fsdecode(name) for name in answer.split(b"\0") if name}
+    return {top / native.fsdecode(name) for name in answer.split(b"\0") if name}
 
 
 def files(top: Path, *, only_instructions: bool = False) -> Iterator[Path | Item]:

@@ -7,7 +7,7 @@ unless `strict`: a write must not go to the wrong project's vault.
 import os
 import stat
 
-from herdbook.system.bare import head, read_text
+from herdbook.system.bare import head, native, read_text
 from herdbook.system.spelling import real
 
 HOME = "~/.herdbook"
@@ -70,7 +70,7 @@ def _is_file(path: str, strict: bool) -> bool:
 
 
 def _pointed_to(file: str, prefix: str = "", strict: bool = False) -> str | None:
-    target = os.fsdecode(head(file, 8192, strict)).removeprefix(prefix).strip()
+    target = native.fsdecode(head(file, 8192, strict)).removeprefix(prefix).strip()
     if not target or "\0" in target:
         return None
     return real(os.path.join(os.path.dirname(file), target))

@@ -18,6 +18,7 @@ from herdbook.local import remotes, settings
 from herdbook.local.remotes import GIT_TIMEOUT, Remote, ask
 from herdbook.model.errors import BusyError, UnsupportedError
 from herdbook.model.text import folded, one_line
+from herdbook.system.bare import native
 from herdbook.system.staging import Stage
 
 _LOCK_TIMEOUT = 2
@@ -79,7 +80,7 @@ def _detect(directory: Path, in_checkout: bool) -> Project | None:
     found = git(
         "rev-parse", "--git-common-dir", "--show-toplevel", cwd=directory, timeout=GIT_TIMEOUT
     )
-    common, _, top = os.fsdecode(found.stdout).removesuffix("\n").partition("\n")
+    common, _, top = native.fsdecode(found.stdout).removesuffix("\n").partition("\n")
     if not common:
         if in_checkout and b"not a git repository" not in found.stderr:
             cause = one_line(found.stderr.decode(errors="replace"), 300)

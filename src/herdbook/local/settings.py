@@ -12,7 +12,7 @@ import msgspec
 
 from herdbook.local import finder
 from herdbook.model.errors import InvalidError
-from herdbook.system.bare import relative
+from herdbook.system.bare import native, relative
 from herdbook.system.staging import Stage
 
 MAX_BRIEFING = 10_000_000
@@ -95,7 +95,7 @@ def routes(explicit: str | os.PathLike[str] | None = None) -> dict[str, Path]:
 
 
 def _mark_of(vault: Path) -> Path:
-    return home() / "known-vaults" / hashlib.sha256(os.fsencode(vault)).hexdigest()[:24]
+    return home() / "known-vaults" / hashlib.sha256(native.fsencode(vault)).hexdigest()[:24]
 
 
 def knows_vault(vault: Path) -> bool:
@@ -108,7 +108,7 @@ def note_vault(vault: Path) -> None:
         with suppress(OSError):
             home().mkdir(mode=0o700, exist_ok=True)
             _mark_of(vault).parent.mkdir(exist_ok=True)
-            _mark_of(vault).write_bytes(os.fsencode(vault) + b"\n")
+            _mark_of(vault).write_bytes(native.fsencode(vault) + b"\n")
 
 
 def setting_path(path: str) -> Path:

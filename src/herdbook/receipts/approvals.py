@@ -7,6 +7,7 @@ from pathlib import Path
 from herdbook.local import settings
 from herdbook.local.checkout import Checkout
 from herdbook.system import files, staging
+from herdbook.system.bare import native
 
 
 def is_approved(checkout: Checkout, command: str) -> bool:
@@ -18,9 +19,9 @@ def approve(checkout: Checkout, command: str) -> None:
     file = _file(checkout, command)
     with files.storage_errors("The command is not approved."):
         file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        staging.replace(file, os.fsencode(f"{checkout.common_dir}\n{command}\n"), file.parent)
+        staging.replace(file, native.fsencode(f"{checkout.common_dir}\n{command}\n"), file.parent)
 
 
 def _file(checkout: Checkout, command: str) -> Path:
-    key = os.fsencode(f"{checkout.common_dir.resolve()}\0{command}")
+    key = native.fsencode(f"{checkout.common_dir.resolve()}\0{command}")
     return settings.home() / "approvals" / hashlib.sha256(key).hexdigest()

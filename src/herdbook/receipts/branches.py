@@ -4,7 +4,6 @@ A merge keeps the work's commits. A squash or a rebase keeps only its lines, so 
 hashes of some of those too.
 """
 
-import os
 import re
 import time
 from collections import defaultdict
@@ -17,6 +16,7 @@ from herdbook.receipts import code as files
 from herdbook.receipts import stamps, watches
 from herdbook.receipts.code import Code
 from herdbook.receipts.facts import Facts
+from herdbook.system.bare import native
 
 Sample = dict[str, list[str]]
 
@@ -75,7 +75,7 @@ def _changes(patch: bytes | None) -> dict[str, set[str]]:
     """By path, hashes of the lines that were added and removed."""
     found: dict[str, set[str]] = defaultdict(set)
     path, in_hunk = "", False
-    for line in os.fsdecode(patch or b"").split("\n"):
+    for line in native.fsdecode(patch or b"").split("\n"):
         if line.startswith("diff --git "):
             both = line.removeprefix("diff --git ")
             path, in_hunk = both[2 : len(both) // 2], False

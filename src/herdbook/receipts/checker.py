@@ -13,7 +13,7 @@ from herdbook.model.errors import InvalidError
 from herdbook.model.receipt import Receipt, anchor_of, digest, parse
 from herdbook.receipts import approvals, grep, places, renames, turns
 from herdbook.system import deadline, process, progress
-from herdbook.system.bare import relative
+from herdbook.system.bare import native, relative
 
 Commands = Literal["approved", "all", "none"]
 COMMAND_SECONDS = 30.0
@@ -153,7 +153,7 @@ def _at_length(receipts: Sequence[Receipt], checkout: Checkout) -> dict[Receipt,
         found = grep.search(checkout, scopes, SEARCH_SECONDS)
     for receipt, match in found.items():
         if match:
-            shown = os.fsencode(match.path).decode(errors="replace")
+            shown = native.fsencode(match.path).decode(errors="replace")
             outcomes[receipt] = Outcome("grep", "pass", f"Found in {shown}.", match.fingerprint)
         else:
             where = "the checkout" if scopes[receipt] == "." else receipt.path
@@ -234,4 +234,4 @@ def _command(command: str, checkout: Checkout, seconds: float) -> Outcome:
         return Outcome("command", "fail", f"It could not start: {error.strerror}.")
     if status:
         return Outcome("command", "fail", f"It exited with {status}. Run it to see why.")
-    return Outcome("command", "pass", "It exited with 0.", digest(os.fsencode(command)))
+    return Outcome("command", "pass", "It exited with 0.", digest(native.fsencode(command)))

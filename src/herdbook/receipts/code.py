@@ -13,7 +13,7 @@ from herdbook.receipts import stamps, turns
 from herdbook.receipts.stamps import Stamps
 from herdbook.receipts.watches import Source
 from herdbook.system import bare, deadline, spelling
-from herdbook.system.bare import relative
+from herdbook.system.bare import native, relative
 
 # Of a larger file only the receipts are checked, and no lines are watched.
 MOST_WATCHED = 1 << 20
@@ -77,10 +77,10 @@ class Code:
         return self._said[args]
 
     def line(self, *args: str) -> str:
-        return os.fsdecode(self.git(*args) or b"").strip()
+        return native.fsdecode(self.git(*args) or b"").strip()
 
     def names(self, *args: str) -> list[str]:
-        return os.fsdecode(self.git(*args) or b"").split("\0")[:-1]
+        return native.fsdecode(self.git(*args) or b"").split("\0")[:-1]
 
     def is_ancestor(self, older: str, newer: str) -> bool:
         return self.git("merge-base", "--is-ancestor", "--end-of-options", older, newer) is not None
@@ -184,12 +184,12 @@ class Code:
     def _search(self, wanted: list[Receipt], scope: str) -> dict[Receipt, list[str]]:
         from herdbook.receipts import grep, scanner
 
-        within = map(os.fsencode, self._within(scope))
-        paths = sorted(map(os.fsdecode, grep.searched(self.root, within)), key=code_first)
+        within = map(native.fsencode, self._within(scope))
+        paths = sorted(map(native.fsdecode, grep.searched(self.root, within)), key=code_first)
         found: dict[Receipt, list[str]] = {cited: [] for cited in wanted}
         for receipts, matcher in grep.matchers(wanted):
             for path in paths:
-                for text in scanner.texts(os.fsencode(f"{self.root}/{path}")):
+                for text in scanner.texts(native.fsencode(f"{self.root}/{path}")):
                     in_time()
                     for number in matcher.Match(text, potential=True) or ():
                         files = found[receipts[number]]

@@ -19,7 +19,7 @@ from herdbook.model.receipt import Receipt, invalid
 from herdbook.receipts import scanner, turns
 from herdbook.receipts.scanner import Found
 from herdbook.system import deadline, process
-from herdbook.system.bare import is_link
+from herdbook.system.bare import is_link, native
 
 # Matching is linear in the text times this, at worst.
 _MAX_PROGRAM = 5000
@@ -44,7 +44,7 @@ def compiled(receipt: Receipt) -> Any:
     except re2.error as error:
         raise invalid(
             receipt,
-            f"has a bad pattern ({os.fsdecode(error.args[0])}). Put a backslash before "
+            f"has a bad pattern ({native.fsdecode(error.args[0])}). Put a backslash before "
             "punctuation that is meant as text; look-around and back-references are not supported",
         ) from None
     if pattern.programsize > _MAX_PROGRAM:
@@ -61,7 +61,7 @@ def search(
     """
     if not scopes:
         return {}
-    prefixes = {r: b"" if s == "." else os.fsencode(s) + b"/" for r, s in scopes.items()}
+    prefixes = {r: b"" if s == "." else native.fsencode(s) + b"/" for r, s in scopes.items()}
     try:
         files = _files(checkout, deadline.left(most))
     except TimeoutError:
@@ -86,7 +86,7 @@ def _together(
 ) -> dict[Receipt, Found]:
     """The quick matches. `put_off` gets, by their numbers, the files still to be searched."""
     found = {}
-    receipts, root = list(prefixes), os.fsencode(checkout.root) + b"/"
+    receipts, root = list(prefixes), native.fsencode(checkout.root) + b"/"
     waiting = dict(enumerate(prefixes.values()))
     wanted = tuple(set(waiting.values()))
     spent = [0.0] * len(receipts)
@@ -130,8 +130,8 @@ def _apart(
         seconds = deadline.left(most * (len(waiting) + 1))
         request = {
             "root": str(checkout.root),
-            "files": [os.fsdecode(path) for path in files],
-            "searches": [(os.fsdecode(_source(r)), put_off[r]) for r in waiting],
+            "files": [native.fsdecode(path) for path in files],
+            "searches": [(native.fsdecode(_source(r)), put_off[r]) for r in waiting],
             "seconds": seconds,
             "most": most,
         }
@@ -159,7 +159,7 @@ def _source(receipt: Receipt) -> bytes:
     def translate(part: re.Match[str]) -> str:
         return rf"\x{{{part[1]}}}" if part[1] else r"[\s\S]" if part[0] == "[^]" else part[0]
 
-    return b"(?im)" + os.fsencode(_JAVASCRIPT.sub(translate, receipt.pattern))
+    return b"(?im)" + native.fsencode(_JAVASCRIPT.sub(translate, receipt.pattern))
 
 
 def matchers(receipts: list[Receipt]) -> Iterator[tuple[list[Receipt], Any]]:
@@ -195,7 +195,7 @@ def _files(checkout: Checkout, seconds: float) -> list[bytes]:
 
 def searched(top: str | os.PathLike[str], paths: Iterable[bytes]) -> list[bytes]:
     """Those of git's paths that a search covers."""
-    root = os.fsencode(top)
+    root = native.fsencode(top)
 
     @cache
     def is_real(folder: bytes) -> bool:

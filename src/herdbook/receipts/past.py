@@ -14,6 +14,7 @@ from herdbook.receipts import code as files
 from herdbook.receipts import renames, stamps, watches
 from herdbook.receipts.code import Code
 from herdbook.receipts.watches import Source
+from herdbook.system.bare import native
 
 _RENAMES = ("-M40%", "-l3000", "--diff-filter=R", "--name-status", "-z")
 _MOST_RENAMES = 8
@@ -64,7 +65,7 @@ class Past:
         new = [one for one in dict.fromkeys(wanted) if one not in self._oids and "\n" not in one[1]]
         if not new:
             return
-        asked = b"".join(os.fsencode(f"{commit}:{path}\n") for commit, path in new)
+        asked = b"".join(native.fsencode(f"{commit}:{path}\n") for commit, path in new)
         lines = (self._code.git("cat-file", "--batch-check", input=asked) or b"").split(b"\n")
         oids = dict.fromkeys(new, b"")
         for one, line in zip(new, lines, strict=False):
@@ -135,7 +136,7 @@ class Past:
     def _uncommitted(self) -> list[str]:
         code = self._code
         places = code.root, code.root, code.git_dir, finder.common_git_dir(code.git_dir)
-        return os.fsdecode(renames.uncommitted(Checkout(*map(Path, places)))).split("\0")
+        return native.fsdecode(renames.uncommitted(Checkout(*map(Path, places)))).split("\0")
 
     def _lookalikes(self, path: str, seen: Sequence[Seen]) -> Iterator[str]:
         """By the record, where git has no trace: a shallow clone, or a file never committed."""

@@ -1,6 +1,5 @@
 """The renames that git finds in the working tree and the latest commits."""
 
-import os
 from collections import Counter
 from collections.abc import Collection
 from contextlib import suppress
@@ -10,6 +9,7 @@ from herdbook.git import copies
 from herdbook.git.command import git
 from herdbook.local.checkout import Checkout
 from herdbook.system import deadline
+from herdbook.system.bare import native
 
 _COMMITS = 1000
 _RENAMES = ("-M", "--diff-filter=R", "--name-status", "-z")
@@ -21,7 +21,7 @@ def follow(checkout: Checkout, paths: Collection[str]) -> dict[str, str]:
     now: dict[str, str] = {}
     for renames in (uncommitted, _committed) if paths else ():
         with suppress(OSError):  # A proposal is a courtesy, so a slow history costs only that.
-            fields = os.fsdecode(renames(checkout)).split("\0")
+            fields = native.fsdecode(renames(checkout)).split("\0")
             for old, new in zip(fields[1::3], fields[2::3], strict=True):  # Newest first.
                 now.setdefault(old, now.get(new, new))
     return {path: to for path in paths if (to := now.get(path) or of_folder(path, now))}

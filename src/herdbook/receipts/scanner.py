@@ -19,6 +19,7 @@ import re2
 from herdbook.model.receipt import digest
 from herdbook.receipts import turns
 from herdbook.system import bare, deadline
+from herdbook.system.bare import native
 
 _CHUNK = 4 << 20
 _BEGIN = b"<!-- herdbook:begin"
@@ -42,7 +43,7 @@ def find(pattern: Any, path: bytes, text: bytes) -> Found | None:
     if not (match := pattern.search(text)):
         return None
     line = text[text.rfind(b"\n", 0, match.start()) + 1 :].partition(b"\n")[0].strip()
-    return Found(os.fsdecode(path), digest(line))
+    return Found(native.fsdecode(path), digest(line))
 
 
 def unquoted(text: bytes) -> bytes:
@@ -77,13 +78,13 @@ def texts(file: bytes) -> Iterator[bytes]:
 def main() -> None:
     """Answer each search with a line. One that outlasts its turn ends the process."""
     request = json.load(sys.stdin)
-    root, searches = os.fsencode(request["root"]) + b"/", request["searches"]
-    files = [os.fsencode(path) for path in request["files"]]
+    root, searches = native.fsencode(request["root"]) + b"/", request["searches"]
+    files = [native.fsencode(path) for path in request["files"]]
     with deadline.within(request["seconds"]):
         for done, (source, numbers) in enumerate(searches, 1):
             seconds = turns.turn(len(searches) - done, request["most"])
             faulthandler.dump_traceback_later(max(seconds, 0.001), exit=True)
-            pattern = re2.compile(os.fsencode(source), options())
+            pattern = re2.compile(native.fsencode(source), options())
             paths = (files[number] for number in numbers)
             tried = (find(pattern, path, text) for path in paths for text in texts(root + path))
             sys.stdout.write(json.dumps(next(filter(None, tried), None)) + "\n")

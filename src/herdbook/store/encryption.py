@@ -1,6 +1,5 @@
 """Where memories pass a filter, text leaves by no other way: copy, claim, proposal, subject."""
 
-import os
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
@@ -10,6 +9,7 @@ from herdbook.git.filters import ATTRIBUTES, Converter, FilterError, id_inside
 from herdbook.git.trees import Entry
 from herdbook.model import layout, records
 from herdbook.model.memory import TYPES
+from herdbook.system.bare import native
 
 SUBJECT = "filter: forgotten memories and conflict records too"
 
@@ -48,7 +48,7 @@ def extension(converter: Converter, tree: str | None) -> dict[str, bytes | None]
 def _with_line(
     converter: Converter, tree: str | None, folder: str, pattern: str, name: str
 ) -> dict[str, bytes | None]:
-    own, line = f"{folder}/{ATTRIBUTES}", os.fsencode(f"{pattern} filter={name} diff={name}\n")
+    own, line = f"{folder}/{ATTRIBUTES}", native.fsencode(f"{pattern} filter={name} diff={name}\n")
     present = trees.lookup(converter.objects, tree, own)
     text = converter.objects.read(present.oid, "blob") if present else b""
     return {} if line in text else {own: (text.rstrip(b"\n") + b"\n" if text else b"") + line}

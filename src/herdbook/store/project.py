@@ -1,7 +1,6 @@
 """A vault inside a code repository. Its files ride in the team's commits; we make none."""
 
 import hashlib
-import os
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
@@ -19,7 +18,7 @@ from herdbook.store.base import Store, gone
 from herdbook.store.draft import Draft
 from herdbook.store.file_updater import FileUpdater
 from herdbook.system import files, flushing
-from herdbook.system.bare import is_link
+from herdbook.system.bare import is_link, native
 from herdbook.system.staging import Stage
 
 _Moves = dict[str, tuple[str | None, str | None]]
@@ -43,7 +42,7 @@ class ProjectStore(Store):
     def __init__(self, checkout: Checkout, root: Path) -> None:
         self._checkout = checkout
         self._folder = root.relative_to(checkout.root).as_posix()
-        name = hashlib.sha256(os.fsencode(self._folder)).hexdigest()[:12]
+        name = hashlib.sha256(native.fsencode(self._folder)).hexdigest()[:12]
         super().__init__(root, checkout.git_dir, checkout.state / f"vault-{name}")
         self._settings = config_file.Settings(checkout.common_dir)
         self._intent = self.state / "intent"
@@ -89,7 +88,7 @@ class ProjectStore(Store):
             return None
         with self._journal.open("rb") as journal:
             journal.seek(start)
-            return set(os.fsdecode(journal.read(end - start)).split("\0"))
+            return set(native.fsdecode(journal.read(end - start)).split("\0"))
 
     @property
     def unfinished(self) -> bool:
@@ -174,7 +173,7 @@ class ProjectStore(Store):
     def _finish(self, stage: Stage, checkout: FileUpdater, moves: _Moves) -> None:
         checkout.apply()
         stage.flush_names()
-        files.append(self._journal, os.fsencode("\0".join(("", *moves))))
+        files.append(self._journal, native.fsencode("\0".join(("", *moves))))
         files.unlink(self._intent)
 
     def _stage(self) -> Stage:

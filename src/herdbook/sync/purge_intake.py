@@ -4,7 +4,6 @@ The clone that purges and those that learn of it take the same steps. Each can b
 note in the local state has the next sync finish them. The caller holds the sync lock.
 """
 
-import os
 from collections.abc import Callable
 
 from herdbook.git import commits, leftovers, trees
@@ -14,6 +13,7 @@ from herdbook.store import erasing
 from herdbook.store.standalone import StandaloneStore
 from herdbook.sync.purge_record import Record
 from herdbook.system import deadline, files, staging
+from herdbook.system.bare import native
 from herdbook.system.lock import Lock
 
 _UNFINISHED = "purging"
@@ -70,7 +70,7 @@ def _saved_anew(store: StandaloneStore, eraser: Eraser) -> set[str]:
 
 def stuck(store: StandaloneStore) -> str | None:
     """Which old files could not be removed, if a purge waits for that."""
-    return os.fsdecode(files.read_if_present(store.state / _STUCK) or b"") or None
+    return native.fsdecode(files.read_if_present(store.state / _STUCK) or b"") or None
 
 
 def finish(store: StandaloneStore, *, retry: bool = False) -> None:
@@ -88,7 +88,7 @@ def finish(store: StandaloneStore, *, retry: bool = False) -> None:
             staging.replace(repo.purges, known + note, store.scratch)
         repo.forget_purged()
         if left := left + erasing.drop_caches(store):
-            why = os.fsencode(erasing.not_erased(store.root, left))
+            why = native.fsencode(erasing.not_erased(store.root, left))
             staging.replace(store.state / _STUCK, why, store.scratch)
         else:
             files.unlink(store.state / _STUCK, missing_ok=True)

@@ -6,7 +6,6 @@ A clone finds the twins of its own commits by their shape, and learns what went 
 
 import hashlib
 import json
-import os
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
@@ -24,6 +23,7 @@ from herdbook.model import layout
 from herdbook.model.erasure import ELLIPSIS, MARKER, MOST_TEXT, Eraser
 from herdbook.model.memory import revision_of
 from herdbook.system import deadline
+from herdbook.system.bare import native
 from herdbook.system.staging import Stage
 
 _RECORD = re.compile(
@@ -165,7 +165,7 @@ class _Comparison:
                 if now is None:
                     target = moved[path] = _renamed(path, sorted(others - ours.keys())) or ""
                     now = theirs.get(target)
-                    pairs.append(_Pair(os.fsencode(path), os.fsencode(target)))
+                    pairs.append(_Pair(native.fsencode(path), native.fsencode(target)))
                 if now is None or now.mode != entry.mode:
                     return False
                 data, made = self._read(old.tree, path, entry), self._read(new.tree, target, now)
@@ -244,8 +244,10 @@ def _guesses(old: bytes, after: bytes, unknown: int) -> Iterator[str]:
 
 def _renamed(path: str, candidates: list[str]) -> str | None:
     for candidate in candidates:
-        pattern = re.escape(_masked(MARKER.sub(b"\0", os.fsencode(candidate))))
+        pattern = re.escape(_masked(MARKER.sub(b"\0", native.fsencode(candidate))))
         same_kind = candidate.rpartition(".")[2] == path.rpartition(".")[2] or "." not in candidate
-        if same_kind and re.fullmatch(pattern.replace(b"\0", b".+"), _masked(os.fsencode(path))):
+        if same_kind and re.fullmatch(
+            pattern.replace(b"\0", b".+"), _masked(native.fsencode(path))
+        ):
             return candidate
     return None

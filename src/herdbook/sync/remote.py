@@ -17,7 +17,7 @@ from herdbook.model.errors import AuthError, BusyError, InvalidError, StorageErr
 from herdbook.sync import credentials, failures
 from herdbook.sync.failures import redact
 from herdbook.system import deadline, files, flow, progress
-from herdbook.system.bare import has_drive
+from herdbook.system.bare import has_drive, native
 from herdbook.system.process import Finished
 from herdbook.system.staging import Stage
 
@@ -370,7 +370,7 @@ class _Call:
         """The output of a command that has to succeed."""
         if done.returncode != 0:
             raise failures.explain(_text(done.stderr), self._url, self.secret)
-        return os.fsdecode(done.stdout).strip()
+        return native.fsdecode(done.stdout).strip()
 
     def _was_refused_access(self, done: Finished) -> bool:
         # Any output means that we got in, whatever a server's hook then said about access.

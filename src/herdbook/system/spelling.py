@@ -7,6 +7,8 @@ import os
 import sys
 import time
 
+from herdbook.system.bare import native
+
 IS_WINDOWS = sys.platform == "win32"
 
 _DEVICES = {"con", "prn", "aux", "nul", "conin$", "conout$"}
@@ -88,7 +90,7 @@ def _told_name(path: str) -> str | None:
                 whole = fcntl.fcntl(descriptor, fcntl.F_GETPATH, bytes(1024))
             finally:
                 os.close(descriptor)
-            return os.path.basename(os.fsdecode(whole.partition(b"\0")[0]))
+            return os.path.basename(native.fsdecode(whole.partition(b"\0")[0]))
     except OSError:
         pass
     return None

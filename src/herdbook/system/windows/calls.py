@@ -74,6 +74,20 @@ def open(path: AnyPath, flags: int, mode: int = 0o777) -> int:
     return descriptor
 
 
+def fsdecode(name: AnyPath) -> str:
+    """Python's own raises at bytes that are not UTF-8, which git and damaged files may give."""
+    given = os.fspath(name)
+    return given if isinstance(given, str) else given.decode("utf-8", "surrogateescape")
+
+
+def fsencode(name: AnyPath) -> bytes:
+    given = os.fspath(name)
+    try:
+        return given if isinstance(given, bytes) else given.encode("utf-8", "surrogateescape")
+    except UnicodeEncodeError:  # Half of a pair, which Windows allows in a name.
+        return os.fsencode(given)
+
+
 def fchmod(descriptor: int, mode: int) -> None:
     """A file's rights come from its folder."""
 
