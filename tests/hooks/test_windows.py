@@ -73,7 +73,8 @@ def test_what_powershell_shows(agent, windows, line, lines):
     for client, fields in ((claude, {"tool_name": "PowerShell"}), (codex, {"turn_id": "1"})):
         fields = {"tool_name": "Bash", "tool_input": {"command": line}, **fields}
         [read] = client.read(agent.event("PostToolUse", **fields), "").call.reads
-        assert (read.path, (read.first, read.last)) == (str(agent.root / "src/a.py"), lines)
+        assert read.path == (agent.root / "src/a.py").as_posix()
+        assert (read.first, read.last) == lines
 
 
 async def test_a_hook_takes_its_vault_from_a_flag_and_its_event_after_marks(agent, tmp_path):

@@ -3,8 +3,8 @@
 It is no field of `Memory`, so that no reply can hold it. Hooks read it, so this imports no YAML.
 """
 
-import os
 import re
+import sys
 from collections.abc import Iterable
 from datetime import datetime
 from hashlib import sha256
@@ -95,12 +95,13 @@ def seconds(stamp: str) -> int:
 
 
 def quoted(path: str) -> str:
-    return re.sub(rb"[^\w./-]", lambda char: b"%%%02x" % ord(char[0]), os.fsencode(path)).decode()
+    data = path.encode(sys.getfilesystemencoding(), "surrogateescape")
+    return re.sub(rb"[^\w./-]", lambda char: b"%%%02x" % ord(char[0]), data).decode()
 
 
 def unquoted(text: str) -> str:
     data = re.sub(rb"%(?!00)([0-9a-f]{2})", lambda code: bytes([int(code[1], 16)]), text.encode())
-    return os.fsdecode(data)
+    return data.decode(sys.getfilesystemencoding(), "surrogateescape")  # Windows would raise.
 
 
 def in_file(data: bytes) -> tuple[str, list[str]]:
