@@ -317,7 +317,7 @@ class Replay:
                 made = records.record_files(again, None, last.author_name)
                 made |= {again.version.path: again.version.data} if again.version else {}
                 changes = dict.fromkeys(unit) | self._stored(tree, made, unit)
-                message = commits.message([f"reopen: {id}"], [id] * bool(beside))
+                message = commits.message([conflicts.REOPENED + id], [id] * bool(beside))
                 edited = trees.edit(objects, tree, changes)
                 self._add(result, replace(last, message=message), edited, changes)
 
