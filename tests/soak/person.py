@@ -142,8 +142,8 @@ class Person:
         return outcome
 
     def reset(self, clone, step):
-        if clone.left_out and clone.edits:
-            return SKIPPED  # Where the file is left out, even a soft reset drops the person's edit.
+        if clone.left_out and _has_deleted(clone):
+            return SKIPPED  # Git may mark the absent file as left out, and so undo the deletion.
         mode, back, before = pick(MODES, step.place), step.age + step.memory, clone.head()
         pushed = clone.git("merge-base", "HEAD", "origin/main")
         if step.late:
@@ -180,6 +180,9 @@ class Person:
 
     def detach(self, clone, step):
         if _has_deleted(clone):
+            return SKIPPED
+        # In a sparse checkout, git writes over an edited file that a reset has left untracked.
+        if clone.left_out and clone.edits and clone.git("ls-files", "--others", "memories"):
             return SKIPPED
         if not _succeeds(clone, "checkout", "--detach", f"HEAD~{step.place}"):
             return "refused by git"

@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-from herdbook import ConflictError
+from herdbook import ConflictError, RejectedError
 from herdbook.git.commits import Person
 from support import assert_whole, body_of, converge, file_of, git, note
 
@@ -149,3 +149,101 @@ async def test_a_hand_edit_that_meets_what_a_reset_dropped_is_pushed_by_that_syn
     await a.sync()
     await b.sync()
     assert [conflict.other.body for conflict in await b.conflicts()] == ["Use port 82."]
+
+
+def places(clone, memory):
+    """Its files, on disk or left out by a sparse checkout."""
+    listed = git(clone.path, "ls-files", "--cached", "--others", f"*/{memory.id}.md")
+    return sorted({path.rpartition("/")[0] for path in listed.split()})
+
+
+@pytest.mark.parametrize(
+    ("move", "is_sparse", "mode", "then", "is_ahead"),
+    [
+        ("retype", True, "--mixed", None, False),
+        ("retype", True, "--mixed", "detach", False),
+        ("retype", False, "--mixed", "detach", True),
+        ("retype", False, "--mixed", "restore", False),
+        ("forget", True, "--soft", None, True),
+        ("forget", True, "--mixed", None, False),
+        ("forget", False, "--mixed", "restore", False),
+    ],
+)
+async def test_a_hand_edit_follows_a_memory_that_a_reset_moved(
+    clones, move, is_sparse, mode, then, is_ahead
+):
+    a, b = clones
+    memory = await shared(a, b, "One.\nTwo.\nThree.")
+    if is_sparse:
+        git(a.path, "sparse-checkout", "set", "--cone", "memories/project", "conflicts")
+    if is_ahead:
+        await a.update(memory.id, append="Four.")
+    if move == "forget":
+        await b.delete(memory.id)
+    else:
+        await b.update(memory.id, type="feedback")
+        await b.update(memory.id, add_tags=["moved"])
+    await note(b, "Other.", "Other")
+    await b.sync()
+    edit(a, memory, "One.", "First.")
+    git(a.path, "fetch")
+    git(a.path, "reset", mode, "origin/main")
+    # Either may check the memory out at its new place, beside the edited file.
+    if then == "detach":
+        git(a.path, "checkout", "--detach", "HEAD~2", check=False)
+        git(a.path, "checkout", "main")
+    elif then == "restore":
+        git(a.path, "restore", ".")
+    await converge(a, b)
+    place, disputes = ("project", [["forgotten"]]) if move == "forget" else ("feedback", [])
+    assert places(a, memory) == places(b, memory) == [f"memories/{place}"]
+    assert await body_of(b, memory.id) == "First.\nTwo.\nThree." + "\nFour." * is_ahead
+    assert [conflict.fields for conflict in await b.conflicts()] == disputes
+
+
+@pytest.mark.parametrize("way", ["undo", "revert"])
+async def test_a_record_that_is_brought_back_is_older_than_the_edits_since(clones, way):
+    a, b = clones
+    memory = await shared(a, b, "Ask Ada.\n\nUse port 80.")
+    await a.update(memory.id, body="Ask Ada.\n\nUse port 81.")
+    await b.update(memory.id, body="Ask Bo.\n\nUse port 82.")
+    await converge(a, b)
+    await a.resolve(memory.id, keep="current")
+    settled = git(a.path, "rev-parse", "HEAD")
+    await a.update(memory.id, body="Ask Cy.\n\nUse port 81.")
+    if way == "undo":
+        await a.undo(settled)
+    else:
+        git(a.path, "revert", "--no-edit", settled)
+    assert (await a.resolve(memory.id, keep="other")).memory.body == "Ask Cy.\n\nUse port 82."
+
+
+@pytest.mark.parametrize("field", ["body", "description"])
+@pytest.mark.parametrize("way", ["merge", "squash"])
+async def test_a_record_does_not_cover_an_edit_that_came_into_its_commit(
+    clones, remote, way, field
+):
+    a, b = clones
+    memory = await shared(a, b, "Use port 80.")
+    await b.update(memory.id, **{field: "Use port 81."})
+    await b.sync()
+    await a.update(memory.id, **{field: "Use port 82."})
+    hook = remote / "hooks/pre-receive"
+    hook.parent.mkdir(exist_ok=True)
+    hook.write_text("#!/bin/sh\nexit 1\n")
+    hook.chmod(0o755)
+    with pytest.raises(RejectedError):
+        await a.sync()  # The record is made, and not pushed.
+    hook.unlink()
+    await a.update(memory.id, **{field: "Use port 83."})
+    if way == "merge":
+        await note(b, "Other.", "Other")
+        await b.sync()
+        git(a.path, "pull", "--no-rebase", "--no-edit")
+    else:
+        git(a.path, "reset", "--soft", "HEAD~2")
+        git(a.path, "commit", "--message", "Both")
+    await converge(a, b)
+    with pytest.raises(ConflictError, match="changed again"):
+        await b.resolve(memory.id, keep="other")
+    assert getattr((await b.read(memory.id)).memory, field) == "Use port 83."

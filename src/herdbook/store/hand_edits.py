@@ -18,7 +18,7 @@ from herdbook.git.trees import Entry
 from herdbook.model import fields, layout, records
 from herdbook.model.errors import InvalidError, SecretDetectedError
 from herdbook.model.fields import Version
-from herdbook.model.memory import MAX_FILE_BYTES
+from herdbook.model.memory import MAX_FILE_BYTES, revision_of
 from herdbook.model.merge_files import unit_of
 from herdbook.model.results import Problem
 from herdbook.store import encryption, lapses, secret_screen
@@ -165,7 +165,15 @@ class Baseline:
 
     def is_excused(self, path: str) -> bool:
         """Whether git was told to overlook this file, or not to check it out."""
-        return path in self.private or self._is_left_out(path)
+        return path in self.private or (self._is_left_out(path) and not self._gave_way(path))
+
+    def _gave_way(self, path: str) -> bool:
+        """Whether a merge put the memory at another place, and this version in a record."""
+        id, entry = layout.id_at(path), self.entry(path)
+        if not (id and entry and entry.is_file and any(map(self._files.has, unit_of(path)))):
+            return False
+        revision = revision_of(self.converter.to_file(self.tree, path, entry.oid))
+        return self._files.has(layout.record_paths(id, revision)[0])
 
     def check(self, path: str, data: bytes | None, *, allow_secrets: bool) -> None:
         """Raise if a file that differs must not be committed."""
@@ -241,9 +249,13 @@ class Baseline:
         """Read the suspects again, and sort them into what can be committed and what cannot."""
         edits = HandEdits()
         held_units = set()
-        for path in sorted(paths):
+        # Making good a reset may have moved a memory, with its edit, since it was suspected.
+        unknown = [path for path in paths if not self.entry(path)]
+        left = {path for path in unknown if not self._files.has(path)}
+        others = {place for path in unknown for place in unit_of(path)} - paths
+        for path in sorted(paths | {p for p in others if self.entry(p) or self._files.has(p)}):
             try:
-                if self.is_excused(path):
+                if path not in left and self.is_excused(path):
                     held_units.add(unit_of(path))
                     continue
                 data = self._files.read(path, any_size=True)

@@ -18,10 +18,12 @@ from herdbook.git.refs import OURS, SYNCED, Logged
 from herdbook.git.repository import Repository
 from herdbook.model import layout
 from herdbook.model.errors import InvalidError
+from herdbook.model.merge_files import unit_of
 from herdbook.model.text import counted
 from herdbook.store.publish import Publisher, blob_of
 from herdbook.store.replay import Replay, Replayed, set_aside
 from herdbook.store.worktree import WorkTree
+from herdbook.system.staging import Stage
 
 T = TypeVar("T")
 
@@ -65,9 +67,10 @@ def reconcile(repository: Repository, publisher: Publisher, files: WorkTree) -> 
         tip = _reopen(repository, tip, start, mark)
 
     objects, stale = repository.objects, dict[str, str | None]()
-    bases = {one: _base(repository, one, head, mark) for one in set(sources.values())}
-    for path, source in sources.items():
-        base = _blob(repository, bases[source], path)
+    base_of = {one: _base(repository, one, head, mark) for one in set(sources.values())}
+    bases = {path: base_of[source] for path, source in sources.items()}
+    for path, commit in (bases | _follow_edits(repository, files, bases, head)).items():
+        base = _blob(repository, commit, path)
         if base != _blob(repository, head, path):
             stale[path] = base
     if head and index.whole and not index.rows:
@@ -248,6 +251,43 @@ def _sources(
         if (source := sure[0] if sure else nearest(path)) and source != head:
             sources[path] = source
     return sources
+
+
+def _follow_edits(
+    repository: Repository, files: WorkTree, bases: dict[str, str | None], head: str | None
+) -> dict[str, str | None]:
+    """Give all places of a memory the base of its edited file, so that the edit moves with it.
+
+    Git may have checked the memory out at its other place too. That copy holds nothing of its
+    own, and is removed.
+    """
+    converter, found = repository.filters.over(repository.objects.draft()), dict[str, str | None]()
+
+    def is_edited(path: str) -> bool:
+        base = bases.get(path, head)
+        tree, data = commits.tree_of(converter.objects, base), files.read(path, any_size=True)
+        return not converter.stands_for(tree, path, _blob(repository, base, path), data)
+
+    for unit in {unit_of(path) for path in bases if layout.id_at(path)}:
+        with suppress(InvalidError, FilterError, DamagedError):
+            present = list(filter(files.has, unit))
+            edited = list(filter(is_edited, present))
+            if len(edited) == 1:
+                base = bases.get(edited[0], head)
+                # What that commit has in two places is no copy of git's making.
+                if copies := [path for path in present if not _blob(repository, base, path)]:
+                    _remove(repository, files, set(copies).difference(edited))
+                found |= dict.fromkeys(unit, base)
+    return found
+
+
+def _remove(repository: Repository, files: WorkTree, paths: set[str]) -> None:
+    with Stage(repository.scratch) as stage:
+        for path in filter(files.is_reachable, paths):
+            # In a folder that is closed, the publish leaves the memory behind and says so.
+            with suppress(PermissionError):
+                stage.remove(files.root / path)
+        stage.flush_names()
 
 
 def _blob(repository: Repository, commit: str | None, path: str) -> str | None:
