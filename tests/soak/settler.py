@@ -30,8 +30,8 @@ class Settler:
             return "only synced"
         id, revision = found
         dispute = herd.oracle.disputes[id][clone.files.records[id][revision]]
-        # Once the disputed lines are replaced, new text is one more line and contradicts nothing.
-        can_type = step.place == 2 and dispute.current <= clone.files.of(id)
+        # With no disputed line left to replace, new text is one more line and contradicts nothing.
+        can_type = step.place == 2 and dispute.current and dispute.current <= clone.files.of(id)
         choices = ("current", "text" if can_type else "other")[:: 1 if step.late else -1]
         for one, choice in zip(pair, choices, strict=True):
             outcome = self._settle(one, id, revision, choice, step)

@@ -247,3 +247,21 @@ async def test_a_record_does_not_cover_an_edit_that_came_into_its_commit(
     with pytest.raises(ConflictError, match="changed again"):
         await b.resolve(memory.id, keep="other")
     assert getattr((await b.read(memory.id)).memory, field) == "Use port 83."
+
+
+async def test_a_merge_in_the_second_of_a_dropped_commit_is_no_amendment(clones, monkeypatch):
+    a, b = clones
+    await shared(a, b)
+    await note(b, "Theirs.", "Theirs")
+    await b.sync()
+    await note(a, "Kept.", "Kept")
+    monkeypatch.setattr(Person, "signature", lambda _: b"ada <a@b.invalid> 1700000000 +0000")
+    own = await note(a, "Own.", "Own")
+    author = git(a.path, "log", "-1", "--format=%an%n%ae%n%ad", "--date=raw").split("\n")
+    git(a.path, "reset", "--hard", "HEAD~1")
+    with monkeypatch.context() as patch:
+        for name, value in zip(("NAME", "EMAIL", "DATE"), author, strict=True):
+            patch.setenv(f"GIT_AUTHOR_{name}", value)
+        git(a.path, "pull", "--no-rebase", "--no-edit")
+    await converge(a, b)
+    assert await body_of(b, own.id) == "Own."

@@ -124,7 +124,8 @@ def _dropped(repository: Repository, head: str | None, mark: str | None) -> _Dro
     own = {oid: commit for oid, commit in reversed(found) if len(commit.parents) < 2}
     # Amending, rebasing and filtering keep the author and the time, and were meant.
     since = set(graph.only_in(head, mark)) - _new_work(repository, mark)
-    rewritten = [commits.read(objects, oid) for oid in since]
+    # A merge is never the rewrite of a commit with one parent, whoever made it and when.
+    rewritten = [c for c in (commits.read(objects, oid) for oid in since) if len(c.parents) < 2]
     exact = Counter((commit.author, commit.message) for commit in rewritten)
     chain = {oid: c for oid, c in own.items() if not _take(exact, (c.author, c.message))}
     reworded = Counter(author for author, _ in exact.elements())
@@ -135,7 +136,8 @@ def _dropped(repository: Repository, head: str | None, mark: str | None) -> _Dro
 def _new_work(repository: Repository, mark: str) -> set[str | None]:
     """What was fetched or plainly committed. It may share an author and a second with ours."""
     refs = repository.refs
-    found = {move.new for move in refs.logged("HEAD") if move.why.startswith("commit: ")}
+    made = ("commit: ", "revert: ")
+    found = {move.new for move in refs.logged("HEAD") if move.why.startswith(made)}
     logged = refs.logged(repository.tracking)
     fetched = [(move.new, move.old) for move in logged if move.why.startswith(("fetch", "pull"))]
     for new, old in (*fetched, (refs.read(SYNCED), None)):
