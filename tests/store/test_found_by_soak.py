@@ -6,7 +6,7 @@ import pytest
 
 from herdbook import ConflictError, RejectedError
 from herdbook.git.commits import Person
-from support import assert_whole, body_of, converge, file_of, git, note
+from support import assert_whole, body_of, converge, file_of, git, not_in_wine, note
 
 
 async def shared(a, b, body="One."):
@@ -15,9 +15,9 @@ async def shared(a, b, body="One."):
     return memory
 
 
-def edit(clone, memory, old, new):
+def edit(clone, memory, old, new, newline=None):
     path = file_of(clone, memory)
-    path.write_text(path.read_text().replace(old, new))
+    path.write_text(path.read_text().replace(old, new), newline=newline)
 
 
 @pytest.mark.parametrize("arrival", ["fetch", "sync"])
@@ -51,11 +51,12 @@ async def test_a_soft_reset_over_a_forget_leaves_one_copy(clones):
 
 
 @pytest.mark.parametrize("mode", ["--soft", "--mixed"])
-async def test_a_hand_edit_outlives_a_reset_under_it(clones, mode):
+@pytest.mark.parametrize("newline", ["\n", "\r\n"], ids=["lf", "crlf"])
+async def test_a_hand_edit_outlives_a_reset_under_it(clones, mode, newline):
     a, b = clones
     memory = await shared(a, b)
     await a.update(memory.id, append="Two.")
-    edit(a, memory, "Two.\n", "Three.\n")
+    edit(a, memory, "Two.\n", "Three.\n", newline)
     git(a.path, "reset", mode, "HEAD~1")
     await converge(a, b)
     assert (await body_of(b, memory.id), await b.conflicts()) == ("One.\nThree.", [])
@@ -126,6 +127,7 @@ async def test_the_kept_side_stays_whole_beside_a_settlement_with_new_text(clone
     assert (await body_of(a, memory.id), conflict.other.body) == ("new", kept)
 
 
+@not_in_wine("the merge driver")
 async def test_a_record_that_came_by_a_merge_commit_is_older_than_the_edits_here(clones):
     a, b = clones
     memory = await shared(a, b, "Use port 80.")

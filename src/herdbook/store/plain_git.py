@@ -227,7 +227,7 @@ def _sources(
 
     def lines(commit: str | None, path: str) -> set[bytes] | None:
         oid, tree = _blob(repository, commit, path), commits.tree_of(objects, commit)
-        return set(converter.to_file(tree, path, oid).split(b"\n")) if oid else None
+        return set(converter.to_file(tree, path, oid).splitlines()) if oid else None
 
     def is_from(commit: str | None, path: str) -> bool:
         entry = trees.lookup(objects, commits.tree_of(objects, commit), path)
@@ -241,7 +241,7 @@ def _sources(
         """The reflog does not say which resets took the files along, so their text must."""
         with suppress(InvalidError, FilterError, DamagedError):
             data = files.read(path, any_size=True)
-            found = set() if data is None else set(data.split(b"\n"))
+            found = set() if data is None else set(data.splitlines())
             # After a mixed reset git has not checked out what the head has.
             order = [*stops[1:], head]
             return min(order, key=lambda commit: len(found ^ (lines(commit, path) or set())))
