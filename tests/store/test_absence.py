@@ -112,9 +112,10 @@ async def test_a_sparse_checkout_works_and_deletes_nothing(clones, remote, optio
 
 async def test_a_config_that_is_left_out_still_holds(clones):
     a, _ = clones
-    (a.path / ".herdbook/config.yaml").write_text("format: 1\nsync:\n  timeout_s: 3o\n")
+    (a.path / ".herdbook/config.yaml").write_bytes(b"format: 1\nsync:\n  timeout_s: 3o\n")
     await note(a)
     await a.sync()
+    assert_whole(a.path)  # Under Wine, only after this does Linux's git trust the index.
     git(a.path, "sparse-checkout", "set", "memories")
     assert not (a.path / ".herdbook").exists()
     assert "timeout_s" in (await a.list()).warnings[0]
@@ -174,6 +175,7 @@ async def test_losing_the_record_of_what_waits_takes_nothing_back(clones, tmp_pa
     assert not (a.path / ".git/herdbook-behind").exists()
 
 
+@posix_only("removing an index that is open")
 async def test_nor_does_losing_that_of_an_interrupted_pull(clones, monkeypatch):
     a, b = clones
     memory = await note(a)
