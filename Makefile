@@ -118,7 +118,7 @@ demo: $(VENV)/.installed
 # A script with arguments goes in quotes: BENCHMARKS="'scale search write' clones".
 BENCHMARKS ?= scale clones crowd tenfold speed search_floor write_floor writers coordination \
 	growth purging recall similar meaning receipts delivery staleness hooks dashboard \
-	importing analytics merging
+	importing analytics "merging --jobs 2"
 bench: model
 	@$(BIN)/python benchmarks/run.py $(BENCHMARKS) $(if $(PEER_PYTHON),"versus --python $(PEER_PYTHON)")
 

@@ -205,3 +205,14 @@ def test_registering_in_a_code_repository_reaches_only_the_vault(tmp_path):
     assert len(attributes.read_text().splitlines()) == 3
     assert os.path.isabs(git(code, "config", "merge.herdbook.interpreter"))
     assert git(code, "status", "--porcelain") == ""
+
+
+async def test_a_dropped_write_comes_back_after_many_moves_of_plain_git(vault):
+    await note(vault, name="First")
+    memory = await note(vault, "Keep me.")
+    git(vault.path, "reset", "--hard", "HEAD~")
+    for number in range(12):
+        git(vault.path, "commit", "--allow-empty", "-m", f"Step {number}")
+    assert "has dropped 1 commit" in " ".join((await vault.status()).warnings)
+    await note(vault, name="Last")
+    assert await body_of(vault, memory.id) == "Keep me."

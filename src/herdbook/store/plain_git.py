@@ -96,8 +96,10 @@ def dropped_count(repository: Repository) -> int:
 
 def _last_published(repository: Repository) -> str | None:
     # HEAD's log, since a branch that is deleted or replaced takes its own with it.
-    logged = reversed(repository.refs.logged("HEAD"))
-    mark = next((move.new for move in logged if move.why.startswith(OURS)), None)
+    # It has a line for every write, and a server asks after each, so its end comes first.
+    ends = (repository.refs.logged("HEAD", last_bytes) for last_bytes in (1024, None))
+    moves = (move for logged in ends for move in reversed(logged))
+    mark = next((move.new for move in moves if move.why.startswith(OURS)), None)
     return mark if mark and repository.objects.find(mark, "commit") is not None else None
 
 
