@@ -148,7 +148,7 @@ async def test_the_history_before_a_merge_is_read_once_too(long, counted):
 async def test_settling_an_old_conflict_skips_the_commits_since(tmp_path, counted):
     record = f"conflicts/old/{'a' * 40}"
     aside = {f"{record}.md": text_of("old", "Port 82."), f"{record}.json": '{"fields":["body"]}'}
-    changes = [("bo", {"old": "Port 80."}), ("bo", {"old": "Port 81.", **aside})]
+    changes = [("bo", {"old": "Port 81."}), ("bo", {"old": "Port 81.", **aside})]
     changes += [("ada", {"new": f"Text {n}."}) for n in range(COMMITS)]
     async with build(tmp_path / "old", changes) as vault:
         await vault.history("old")
