@@ -4,41 +4,65 @@ import shutil
 import signal
 import subprocess
 import sys
-from contextlib import ExitStack
 
 import pytest
 from playwright.async_api import async_playwright, expect
 
-PATIENCE_MS = 30_000
+PATIENCE_MS = int(os.environ.get("P", 30_000))
 expect.set_options(timeout=PATIENCE_MS)
 
 
 @pytest.fixture
+async def vault(clones):
+    """With a real remote, and a second clone of that."""
+    return clones[0]
+
+
+class Servers:
+    """Calling it starts `herdbook dashboard` on a vault, and returns its address."""
+
+    def __init__(self):
+        self.running = []
+
+    def __call__(self, vault, *flags, project="acme/api", sync=False):
+        command = [sys.executable, "-m", "herdbook", "dashboard", "--no-open", "--json"]
+        command += ["--vault", vault.path] if vault else []
+        command += ["--project", project, *flags, *["--no-sync"] * (not sync)]
+        self.running.append(process := subprocess.Popen(command, stdout=subprocess.PIPE))
+        return json.loads(process.stdout.readline())["url"]
+
+    def stop(self):
+        while self.running:
+            with self.running.pop() as process:
+                process.send_signal(signal.SIGCONT)
+                process.send_signal(signal.SIGINT)
+                assert process.wait(60) == 0
+
+
+@pytest.fixture
 def dashboard():
-    """Starts `herdbook dashboard` on a vault, and returns its address."""
+    yield (servers := Servers())
+    servers.stop()
 
-    def stop(process):
-        process.send_signal(signal.SIGINT)
-        assert process.wait(60) == 0
 
-    with ExitStack() as stack:
-
-        def start(vault, *flags, project="acme/api"):
-            command = [sys.executable, "-m", "herdbook", "dashboard", "--no-open", "--json"]
-            command += ["--no-sync", "--vault", vault.path, "--project", project, *flags]
-            process = stack.enter_context(subprocess.Popen(command, stdout=subprocess.PIPE))
-            stack.callback(stop, process)
-            return json.loads(process.stdout.readline())["url"]
-
-        yield start
+async def launch(playwright):
+    """`DASHBOARD_BROWSER=firefox` takes the system's Firefox, over WebDriver BiDi."""
+    if os.environ.get("DASHBOARD_BROWSER") == "firefox":
+        firefox = shutil.which("firefox") or shutil.which("firefox-esr")
+        assert firefox, "There is no `firefox` on the PATH."
+        return await playwright.firefox.launch(channel="moz-firefox", executable_path=firefox)
+    if (chromium := shutil.which("chromium")) is None:
+        pytest.skip("The browser tests need `chromium` on the PATH.")
+    return await playwright.chromium.launch(
+        executable_path=chromium,
+        chromium_sandbox=os.getuid() != 0,
+        args=["--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"],
+    )
 
 
 @pytest.fixture
 async def page():
     """A test fails if its page throws, breaks its policy, or asks anyone but its own server."""
-    chromium = shutil.which("chromium")
-    if chromium is None:
-        pytest.skip("The browser tests need `chromium` on the PATH.")
     faults = []
 
     def on_request(request):
@@ -51,11 +75,7 @@ async def page():
             faults.append(message.text)
 
     async with async_playwright() as playwright:
-        browser = await playwright.chromium.launch(
-            executable_path=chromium,
-            chromium_sandbox=os.getuid() != 0,
-            args=["--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"],
-        )
+        browser = await launch(playwright)
         page = await browser.new_page(viewport={"width": 1400, "height": 900})
         page.set_default_timeout(PATIENCE_MS)
         page.on("pageerror", faults.append)

@@ -3,6 +3,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+from dashboard.browsing import button, contradict
 from playwright.async_api import expect
 
 from herdbook import open_vault
@@ -13,22 +14,8 @@ MARKUP = "</script><img src=x onerror=\"document.title='owned'\"><b id=owned>$&{
 VIEWS = ("memories", "activity", "decisions", "conflicts", "health", "analytics")
 
 
-def button(scope, name):
-    return scope.get_by_role("button", name=name, exact=True)
-
-
 async def body_of(vault, memory):
     return (await vault.read(memory.id)).memory.body
-
-
-async def contradict(clones, memory, theirs, mine):
-    a, b = clones
-    for clone in clones:
-        await clone.sync()
-    await a.update(memory.id, body=theirs)
-    await b.update(memory.id, body=mine)
-    for clone in clones:
-        await clone.sync()
 
 
 def save_page(vault, path, project="acme/api"):

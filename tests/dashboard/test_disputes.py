@@ -1,40 +1,15 @@
 """Settling changes the disputed part alone."""
 
 import pytest
+from dashboard.browsing import button, click_twice, contradict
 from playwright.async_api import expect
 
 from herdbook import open_vault
 from support import body_of, note
 
 
-def button(scope, name):
-    return scope.get_by_role("button", name=name, exact=True)
-
-
 def text(port, host, user):
     return f"Port {port}.\n\nHost {host}.\n\nUser {user}."
-
-
-async def click_twice(page, target, between):
-    """At one spot, whatever has moved there."""
-    await expect(target).to_be_enabled()
-    box = await target.bounding_box()
-    spot = box["x"] + box["width"] / 2, box["y"] + box["height"] / 2
-    # Stopped, so that the second click is soon after the first on a slow machine too.
-    await page.clock.pause_at(await page.evaluate("Date.now()") / 1000 + 2)
-    await page.mouse.click(*spot)
-    await between()
-    await page.clock.run_for(200)
-    await page.mouse.click(*spot)
-    await page.clock.resume()
-
-
-async def contradict(a, b, memory):
-    await a.sync(), await b.sync()
-    await a.update(memory.id, body="From A.")
-    await b.update(memory.id, body="From B.")
-    for clone in (a, b, a):
-        await clone.sync()
 
 
 async def test_each_choice_after_a_stale_save(vault, dashboard, page):
@@ -78,7 +53,7 @@ async def test_each_choice_after_a_stale_save(vault, dashboard, page):
 async def test_a_double_click_settles_one_conflict(clones, dashboard, page):
     a, b = clones
     for name in ("One", "Two"):
-        await contradict(a, b, await note(a, name=name))
+        await contradict(clones, await note(a, name=name), "From A.", "From B.")
     await page.clock.install()
     await page.goto(dashboard(b) + "#conflicts")
     asked = []
@@ -100,7 +75,7 @@ async def test_the_other_clones_text_is_never_mine(authors, tmp_path, remote, da
     ):
         await a.init(str(remote)), await b.init(str(remote))
         memory = await note(a)
-        await contradict(a, b, memory)
+        await contradict((a, b), memory, "From A.", "From B.")
         await page.goto(dashboard(b, "--author", "pat") + "#conflicts")
         await expect(page.get_by_label("Mine")).to_contain_text("From B.")
         await page.goto(dashboard(a, "--author", "pat") + "#conflicts")
@@ -117,7 +92,7 @@ async def test_the_other_clones_text_is_never_mine(authors, tmp_path, remote, da
 async def test_a_refused_settlement_is_shown_in_its_panel(clones, dashboard, page):
     a, b = clones
     memory = await note(a)
-    await contradict(a, b, memory)
+    await contradict(clones, memory, "From A.", "From B.")
     await b.update(memory.id, body="Changed again.")
     await page.set_viewport_size({"width": 1366, "height": 400})
     await page.goto(dashboard(b) + "#conflicts")

@@ -13,15 +13,14 @@ import anyio.to_thread
 from msgspec.structs import replace
 
 from herdbook.api import claims
-from herdbook.api.logged import logged, operation
+from herdbook.api.logged import logged
 from herdbook.api.vault import Vault
 from herdbook.local import checkout
 from herdbook.model import receipt
 from herdbook.model.errors import HerdbookError, InvalidError
-from herdbook.model.memory import Memory
-from herdbook.model.results import ClaimResult, SearchResult, Source, UpdateResult
+from herdbook.model.results import ClaimResult, Source, UpdateResult
 from herdbook.model.text import counted
-from herdbook.operations import requests, search, undo
+from herdbook.operations import requests, undo
 from herdbook.operations.claims import Release, Take
 from herdbook.operations.collection import AskedFilter
 from herdbook.operations.confirmation import Confirm
@@ -275,55 +274,6 @@ async def is_unsynced(vault: Vault, since: float) -> bool:
     from herdbook.operations import glance
 
     return await vault._runtime.run(glance.is_unsynced, vault._caller, since)
-
-
-class Overview:
-    """What the dashboard shows of the vaults and the sessions. Looking counts as no read."""
-
-    def __init__(self, vault: Vault) -> None:
-        from herdbook.sessions.folder import locate
-
-        self._run, self._of = vault._runtime.run, (vault._caller, locate(vault._folder or "."))
-
-    async def whole(self) -> dict[str, Any]:
-        from herdbook.operations import overview
-
-        with operation("overview", self._of[0]):
-            return await self._run(overview.overview, *self._of, overview.WHOLE)
-
-    async def if_changed(self, mark: str | None = None) -> dict[str, Any] | None:
-        """With only the start of each body. None if nothing has changed since `mark`."""
-        from herdbook.operations import overview
-
-        if mark and mark == await self._run(overview.mark, *self._of):
-            return None
-        with operation("overview", self._of[0]):
-            return await self._run(overview.overview, *self._of, overview.EXCERPT)
-
-
-@logged
-async def look_up(vault: Vault, id: str) -> Memory:
-    """The current version, even of a memory that was forgotten. This counts as no read."""
-    from herdbook.operations import overview
-
-    return await vault._runtime.run(overview.memory, vault._caller, id)
-
-
-@logged
-async def look_for(vault: Vault, query: str, limit: int) -> SearchResult:
-    """A search of every profile, whose hits do not count as found."""
-    everywhere = AskedFilter(profile="all")
-    return await vault._runtime.run(search.search, vault._caller, query, everywhere, limit)
-
-
-@logged
-async def choices(
-    vault: Vault, id: str, base_revision: str, given: Mapping[str, object]
-) -> dict[str, Any]:
-    """The two ways to settle an edit that contradicts the current version."""
-    from herdbook.operations import overview
-
-    return await vault._runtime.run(overview.choices, vault._caller, id, base_revision, given)
 
 
 @logged

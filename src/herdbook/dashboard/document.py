@@ -13,9 +13,10 @@ from herdbook.model import table
 
 _LIBRARIES = "preact preact-hooks htm markdown-it dompurify chart"
 # These become one script, so each may use what the others define.
-_SCRIPTS = """base source widgets compare editor inspector memories conflicts health timelines
-    analytics review dialogs app"""
-_STYLES = "theme layout memory analytics"
+_SCRIPTS = """base source widgets actions compare drafts editor inspector listing facets memories
+    conflicts review rechecks queue work activity decisions health analytics sync dialogs keys
+    app"""
+_STYLES = "theme layout memory oversight analytics"
 _ICON = (
     "data:image/svg+xml,%3Csvg xmlns='http://www.w3.org/2000/svg' viewBox='0 0 16 16'%3E"
     "%3Crect width='16' height='16' rx='4' fill='%230f766e'/%3E"

@@ -35,9 +35,18 @@ def find(caller: Caller) -> Found:
             # One that was made outside any project is not every project's.
             if memory.profile or indexed.store.label == "project" or not caller.project:
                 done += ticked
-                if left and not _has_lapsed(row, left):
+                if left and _waits(row, left):
                     waiting.append(shown(row))
     return Found(sorted(waiting, key=lambda one: (one.at, one.id), reverse=True), ids, done)
+
+
+def everywhere(caller: Caller) -> list[Row]:
+    """Those of all projects that wait, newest first."""
+    wanted = AskedFilter(profile="all", key_prefix=tasks.KEY_PREFIX)
+    each = reversed(ask(caller, wanted, _rows).each)
+    rows = {row.summary.id: row for _, rows in each for row in rows}.values()
+    waiting = [r for r in rows if (left := tasks.items(r.body, done=False)) and _waits(r, left)]
+    return sorted(waiting, key=lambda row: row.summary.updated_at or "", reverse=True)
 
 
 def shown(row: Row) -> Handoff:
@@ -56,8 +65,17 @@ def _rows(db: sqlite3.Connection, only: Filter) -> list[Row]:
     return list(queries.rows(db, only))
 
 
-def _has_lapsed(row: Row, left: list[str]) -> bool:
-    oldest = times.stamp(datetime.now(UTC) - timedelta(days=_BARE_DAYS))
-    is_bare = all(item.startswith(tasks.STAND_IN) for item in left)
-    is_retired = not {"superseded", "expired"}.isdisjoint(row.summary.marks)
-    return is_retired or (is_bare and (row.summary.updated_at or "") < oldest)
+def lapses_at(row: Row, left: list[str]) -> str | None:
+    """When it stops waiting by itself, if ever."""
+    ends = [row.summary.expires_at]
+    if all(item.startswith(tasks.STAND_IN) for item in left):
+        since = min(
+            row.summary.updated_at or times.stamp(datetime.fromtimestamp(0, UTC)), times.now()
+        )
+        ends.append(times.stamp(datetime.fromisoformat(since) + timedelta(days=_BARE_DAYS)))
+    return min(filter(None, ends), default=None)
+
+
+def _waits(row: Row, left: list[str]) -> bool:
+    ends = lapses_at(row, left)
+    return "superseded" not in row.summary.marks and (ends is None or ends > times.now())

@@ -1,12 +1,13 @@
 """The log of changes, and differences between versions."""
 
 import heapq
+import math
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cache
-from itertools import chain, islice, product
+from itertools import chain, dropwhile, islice, product
 
 from herdbook.git import commits
 from herdbook.git.commits import Commit
@@ -87,6 +88,7 @@ class Selection:
     since: str | None = None
     # Whether the proposals that `author` accepted count as theirs.
     with_accepted: bool = False
+    until: str | None = None
 
     @classmethod
     def of(cls, id: str | None, author: object, since: object) -> "Selection":
@@ -94,10 +96,12 @@ class Selection:
             id, arguments.optional("author", author, MAX_NAME), arguments.past("since", since)
         )
 
-    def touches(self, store: StandaloneStore) -> Iterator[Touch]:
-        """Newest first."""
+    def touches(
+        self, store: StandaloneStore, tip: str | None = None, start: str | None = None
+    ) -> Iterator[Touch]:
+        """Newest first. With `start`, from that commit on, in the order that `tip` gives them."""
         converter = store.converter()
-        for oid, commit in self._commits(store, self.id):
+        for oid, commit in self._commits(store, self.id, tip, start):
             yield from log.each_touch(converter, oid, commit, self.id)
 
     def with_claims(self, store: StandaloneStore) -> Iterator[Change]:
@@ -110,13 +114,21 @@ class Selection:
                 one for one in claims_in(converter, oid, commit) if self.id in (None, one.id)
             )
 
-    def _commits(self, store: StandaloneStore, id: str | None) -> Iterator[tuple[str, Commit]]:
+    def _commits(
+        self,
+        store: StandaloneStore,
+        id: str | None,
+        tip: str | None = None,
+        start: str | None = None,
+    ) -> Iterator[tuple[str, Commit]]:
         is_meant = cache(lambda name: not self.author or folded(name) == folded(self.author))
         # Git keeps whole seconds. An older commit ends nothing: replays keep their times.
         since = datetime.fromisoformat(self.since).timestamp() // 1 if self.since else 0
-        lines = skim.lines(store.repository, store.head())
+        until = datetime.fromisoformat(self.until).timestamp() if self.until else math.inf
+        lines = skim.lines(store.repository, tip or store.head())
+        lines = dropwhile(lambda line: line.oid != start, lines) if start else lines
         for line in progress.over("Searching the history", lines):
-            if line.seconds < since or (id and line.ids and id not in line.ids):
+            if not since <= line.seconds <= until or (id and line.ids and id not in line.ids):
                 continue
             by_author = is_meant(line.author)
             if by_author or (self.with_accepted and is_meant(line.committer)):

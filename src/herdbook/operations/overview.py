@@ -1,75 +1,34 @@
 """What the dashboard shows of the vaults. Looking counts as no read, and changes nothing."""
 
 import os
-from collections.abc import Mapping
+import time
 from contextlib import suppress
 from typing import Any
 
-import msgspec
-
-from herdbook.git.command import git
-from herdbook.model import arguments, fields, table, times
-from herdbook.model.errors import HerdbookError, InvalidError
+from herdbook.model import times
+from herdbook.model.errors import HerdbookError
 from herdbook.model.memory import Memory, Summary
-from herdbook.model.merge import merge
-from herdbook.model.results import Conflict
-from herdbook.operations import edits, reads, status, survey
+from herdbook.operations import browse, reads, review, sides, status, survey, work
 from herdbook.operations.caller import Caller
 from herdbook.operations.collection import AskedFilter, ask, marked, read_counts
-from herdbook.operations.open_vaults import locate, not_found
 from herdbook.receipts import ledger, stamps
 from herdbook.search import postings, queries
 from herdbook.sessions import threads
-from herdbook.store import proposals
-from herdbook.store.base import Store
-from herdbook.store.conflicts import open_conflicts
+from herdbook.store import proposals, usage
 from herdbook.sync import state as sync_state
+from herdbook.sync.remote import redact
+from herdbook.sync.syncer import origin
 
 Data = dict[str, Any]
 
 # Characters of a body: enough for a card, and more than any body has.
 EXCERPT, WHOLE = 240, 2**30
-_MOST_REPLAYED = 2000
-
-
-def choices(caller: Caller, id: str, revision: str, given: Mapping[str, object]) -> dict[str, Any]:
-    """An edit of an old revision, merged into `current` once with each side's disputed parts."""
-    indexed, id = locate(caller.stores(), arguments.memory_id("id", id))
-    store = indexed.store
-    if (current := store.find(id)) is None:
-        raise not_found(id)
-    now = fields.load(current, store.label)[1]
-    if current.archived:
-        raise reads.forgotten(now)
-    base = reads.version_at(store, current, arguments.revision("base_revision", revision))
-    if base is None:
-        raise InvalidError(f"{revision} is no known revision of {id}.")
-    base = edits.revived(base) if base.archived else base
-    values = table.checked(given)
-    if "profile" in values:
-        values["profile"] = caller.profile_to_write(values["profile"] or "global")
-    typed = edits.changed(base, values)
-    merged = {"theirs": merge(base, current, typed), "mine": merge(base, typed, current)}
-    sides = {name: fields.load(side.version or current)[1] for name, side in merged.items()}
-    return {"current": now, "fields": merged["theirs"].disputed, **sides}
-
-
-def written_here(store: Store) -> set[str]:
-    """The revisions in this clone's commits that a sync replayed. Authors cannot tell clones."""
-    if store.label == "project":
-        return set()
-    flags = ("--format=", "--raw", "--no-abbrev", "--no-renames", f"--max-count={_MOST_REPLAYED}")
-    try:
-        paths = ("--", ":(exclude)conflicts")
-        done = git("log", *flags, "--reflog", "--not", "HEAD", "--remotes", *paths, cwd=store.root)
-    except OSError:
-        return set()
-    return {line.split()[3].decode() for line in done.stdout.splitlines() if line[:1] == b":"}
 
 
 def mark(caller: Caller, sessions: str) -> str:
     """Cheap, and different whenever `overview` would be, apart from the counts of reads."""
-    parts: list[object] = []
+    # What no cheap look can tell, such as an expiry or unstaged code, shows within a minute.
+    parts: list[object] = [time.time() // 60, list(caller.home.errors())]
     for indexed in caller.stores():
         store = indexed.store
         parts += [
@@ -79,7 +38,6 @@ def mark(caller: Caller, sessions: str) -> str:
         parts += [sync_state.load(store.state), proposals.places(store)]
     if caller.checkout:
         parts.append(ledger.load(caller.checkout))
-        # Marks follow the code. Edits that git has not seen show at the next change or reload.
         place = str(caller.checkout.root), str(caller.checkout.git_dir)
         parts.append(stamps.Stamps(*place).of(stamps.HEAD))
     with suppress(OSError):
@@ -110,7 +68,14 @@ def overview(caller: Caller, sessions: str, body_size: int) -> Data:
             "freshness": known.freshness(memory, now, half_life),
         }
 
-    decisions, warnings = threads.threads(memories, sessions)
+    def is_examined(memory: Summary) -> bool:
+        """Whether the doctor counts it."""
+        is_out = not {"superseded", f"branch:{memory.on_branch}"}.isdisjoint(memory.marks)
+        return not is_out and caller.is_here(by_label[memory.vault], memory)
+
+    examined = list(filter(is_examined, memories)) if caller.checkout else []
+    forgotten = browse.forgotten_ids(caller) - bodies.keys()
+    decisions, warnings = threads.threads(memories, forgotten, sessions)
     home = caller.home.find()
     return {
         "mark": seen,
@@ -120,16 +85,45 @@ def overview(caller: Caller, sessions: str, body_size: int) -> Data:
         "memories": memories,
         "bodies": bodies,
         "reads": dict(read),
-        "health": {
-            memory.id: health(memory)
-            for memory in memories
-            if memory.evidence and caller.is_here(by_label[memory.vault], memory)
-        },
+        "forgotten": len(forgotten),
+        "health": {memory.id: health(memory) for memory in examined if memory.evidence},
+        "verdicts": survey.tally(map(known.verdict, examined)),
         "last_doctor": known.last_doctor,
-        "conflicts": [sides for indexed in stores for sides in _conflicts(caller, indexed.store)],
+        "conflicts": [one for indexed in stores for one in sides.conflicts(indexed.store)],
+        "proposals": review.waiting(caller).proposals,
+        "claims": work.claims(caller),
+        "handoffs": work.handoffs(caller),
+        "vaults": _vaults(caller),
         "decisions": decisions,
         "warnings": warnings,
     }
+
+
+def _vaults(caller: Caller) -> list[Data]:
+    """How the user's own vault and each mapped one stand with their remotes."""
+    errors, found = caller.home.errors(), []
+    for home in caller.home.all():
+        facts: Data = {"path": str(home.root)}
+        try:
+            if home.root in errors:
+                raise errors[home.root]
+            if indexed := home.find():
+                store = indexed.store
+                url, state = origin(store), sync_state.load(store.state)
+                facts |= {"head": store.head(), "remote": url and redact(url)}
+                facts |= {"last_sync": state.last_sync, "failure": state.failure}
+                facts["unpushed"] = store.unpushed() if url else 0
+        except HerdbookError as error:
+            facts["failure"] = error.as_dict()
+        found.append(facts)
+    return found
+
+
+def reads_if_changed(caller: Caller, mark: str | None) -> Data | None:
+    """Apart from the overview, as agents read far more often than they write."""
+    stores = caller.stores()
+    now = repr([usage.stamp(indexed.store.state) for indexed in stores])
+    return None if now == mark else {"mark": now, "reads": dict(read_counts(stores))}
 
 
 def memory(caller: Caller, id: str) -> Memory:
@@ -140,25 +134,3 @@ def memory(caller: Caller, id: str) -> Memory:
         if "revision" not in error.details:
             raise
         return reads.read(caller, id, error.details["revision"]).memory
-
-
-def _conflicts(caller: Caller, store: Store) -> list[Data]:
-    conflicts = open_conflicts(store)
-    here = written_here(store) if conflicts else set()
-    # The base is set aside in the place of a side that has no file.
-    return [
-        _sides(caller, store, one) | {"mine": one.revision in here and one.revision != one.base}
-        for one in conflicts
-    ]
-
-
-def _sides(caller: Caller, store: Store, conflict: Conflict) -> Data:
-    """A conflict with the side that stands. A file that is no memory has only text."""
-    sides = msgspec.structs.asdict(conflict) | {"current": None}
-    with suppress(HerdbookError):
-        if conflict.other:
-            sides["current"] = memory(caller, conflict.id)
-        else:
-            for side, path in (("current", conflict.id), ("other", conflict.path)):
-                sides[side] = {"body": (store.tree.read(path) or b"").decode(errors="replace")}
-    return sides

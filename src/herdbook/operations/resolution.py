@@ -124,6 +124,10 @@ class Resolve(Step[ResolveResult]):
         resolved = [found.revision for found in chosen]
         return ResolveResult(id=id, resolved=resolved, memory=memory, warnings=warnings)
 
+    def foreseen(self, store: Store, conflict: Conflict) -> Version:
+        """What taking the other side would make of the memory now. It raises as that would."""
+        return self._taken(store, Draft(store.tree, ""), store.find(conflict.id), conflict)
+
     def _rewritten(
         self, store: Store, current: Version | None, chosen: list[Conflict], body: str
     ) -> Version:

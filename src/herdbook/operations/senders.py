@@ -76,6 +76,12 @@ class Sender:
     def answered_again(self) -> None:
         """The reply is an earlier call's, so the version in it may not be current."""
 
+    def begins(self, draft: Draft) -> None:
+        """Under the lock, before any step. It may refuse the change."""
+
+    def published(self, store: Store, draft: Draft) -> None:
+        """The change is made."""
+
     def resends(self, attempt: Attempt) -> bool:
         """Whether the memory's latest change is this very update, by this author."""
         if not _may_stand(attempt):

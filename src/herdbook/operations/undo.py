@@ -1,6 +1,5 @@
 """Bring back an old version, take back changes, and replace a memory's whole file."""
 
-from collections.abc import Iterable
 from contextlib import suppress
 from typing import Any
 
@@ -9,13 +8,13 @@ from herdbook.model import arguments, fields, layout, table
 from herdbook.model.errors import ConflictError, InvalidError, NotFoundError
 from herdbook.model.fields import Version
 from herdbook.model.memory import MAX_FILE_BYTES
-from herdbook.model.merge import FORGOTTEN, merge
 from herdbook.model.results import Change, UndoResult, UpdateResult
 from herdbook.operations import edits, evidence, history, named, reads
 from herdbook.operations.caller import Caller
 from herdbook.operations.history import Selection
 from herdbook.operations.open_vaults import IndexedStore
 from herdbook.operations.requests import Past
+from herdbook.operations.reversal import live, reverse, says
 from herdbook.operations.updates import MergedEdit, outcome
 from herdbook.operations.write_path import Step
 from herdbook.store import log
@@ -24,19 +23,6 @@ from herdbook.store.draft import Draft
 from herdbook.store.log import Touch
 from herdbook.store.standalone import StandaloneStore
 from herdbook.system import progress
-
-
-def _live(version: Version) -> Version:
-    return edits.revived(version) if version.archived else version
-
-
-def _says(version: Version | None) -> str | None:
-    """What a version says; None if it is forgotten or gone."""
-    if version is None or version.archived:
-        return None
-    memory = fields.memory_in(version)
-    # The spelling of tags too, so that a change of it can be taken back.
-    return f"{table.fingerprint(memory)} {sorted(memory.tags)}" if memory else version.revision
 
 
 def _shown(store: Store, id: str, revision: str) -> Version:
@@ -93,8 +79,8 @@ class Restore(Step[UpdateResult]):
                 f"{self._id} is not forgotten. To go back to an earlier version, give its "
                 "revision; to mend a dead memory, give new evidence."
             )
-        back = edits.changed(_live(wanted), self._values)
-        differs = _says(back) != _says(current)
+        back = edits.changed(live(wanted), self._values)
+        differs = says(back) != says(current)
         new = edits.stamped(back, wanted) if differs or current is None else current
         draft.replace(current, new)
         result = outcome(indexed.store, current or wanted, new, merged=False)
@@ -151,7 +137,6 @@ class Undo(Step[UndoResult]):
 
     def prepare(self, caller: Caller) -> IndexedStore[Store]:
         indexed = self._vault(caller)
-        self._store = indexed.store
         self._touches = (
             list(self._selection.touches(indexed.store))
             if self._many
@@ -206,7 +191,9 @@ class Undo(Step[UndoResult]):
         for touch in progress.over("Undoing", self._touches):
             change = history.describe(touch)
             try:
-                if self._take_back(draft, touch) | self._reopen(draft, touch):
+                if reverse(indexed.store, draft, touch, touch.oid[:12]) | self._reopen(
+                    draft, touch
+                ):
                     undone.append(change)
                     draft.describe(f"undo: {change.name}", touch.id)
             except (ConflictError, InvalidError) as error:
@@ -221,45 +208,9 @@ class Undo(Step[UndoResult]):
             draft.discard()
         return UndoResult(undone=undone, skipped=skipped, dry_run=self._dry_run, warnings=warnings)
 
-    def _take_back(self, draft: Draft, touch: Touch) -> bool:
-        """Merge the reverse of one change into the draft. False if that changes nothing."""
-        before, after, current = touch.before, touch.after, draft.find(touch.id)
-        if before == after or (_says(current) == _says(before) and current != after):
-            return False
-        if _says(before) is None:
-            # It was made or brought back. Taking that back forgets it, unless others built on it.
-            if current is None or current.archived:
-                return False
-            if _says(current) != _says(after):
-                raise self._contested(touch, current, [FORGOTTEN])
-            new = edits.retired(current, f"undo of {touch.oid[:12]}")
-        elif _says(after) is None:
-            if _says(current) is not None or before is None:
-                return False  # Someone has brought it back already.
-            new = edits.stamped(_live(current or before))
-        elif current is None or current.archived:
-            return False
-        else:
-            merged = merge(after, current, before)
-            if merged.disputed or merged.version is None:
-                raise self._contested(touch, current, merged.disputed)
-            if merged.version == current:
-                return False
-            new = edits.stamped(merged.version)
-        draft.replace(current, new)
-        return True
-
     def _reopen(self, draft: Draft, touch: Touch) -> bool:
         """A change that settled a conflict or a proposal takes the settlement with it."""
         missing = {path: data for path, data in touch.closed.items() if draft.read(path) is None}
         for path, data in missing.items():
             draft.put(path, data)
         return bool(missing)
-
-    def _contested(self, touch: Touch, current: Version, disputed: Iterable[str]) -> ConflictError:
-        return ConflictError(
-            f"Change {touch.oid[:12]} cannot be taken back, because later changes to {touch.id} "
-            "build on it. Update the memory, or restore a revision of it.",
-            memory=fields.memory_in(current, self._store.label),
-            fields=list(disputed),
-        )

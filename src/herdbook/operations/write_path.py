@@ -182,6 +182,7 @@ class Change(Generic[R]):
             raise _Repeated
         if self._confirm:
             self._confirm.check_claim(caller, indexed.store)
+        caller.sender.begins(draft)
         draft.request = call or caller.part_of
         self._results = [self._applied(step, indexed, draft) for step in self._steps]
         if call and self._steps[0].keeps_answer:
@@ -209,7 +210,9 @@ class Change(Generic[R]):
                 routing.check_stays(self.caller, indexed, *map(fields.memory_in, (old, new)))
 
     def published(self, draft: Draft) -> None:
+        assert self._indexed
         self._draft = draft
+        self.caller.sender.published(self._indexed.store, draft)
 
     @property
     def ends_quickly(self) -> bool:

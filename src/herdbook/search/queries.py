@@ -125,6 +125,11 @@ def by_ids(db: sqlite3.Connection, ids: list[str]) -> list[Summary]:
     return [row(db, n).summary for (n,) in found.fetchall()]
 
 
+def ids_of(db: sqlite3.Connection, numbers: list[int]) -> list[str]:
+    sql = "SELECT m.id FROM json_each(?) j CROSS JOIN memories m ON n = j.value ORDER BY j.key"
+    return [id for (id,) in db.execute(sql, (as_json(numbers),))]
+
+
 def as_json(items: list[str] | list[int]) -> str:
     return msgspec.json.encode(items).decode()
 

@@ -113,9 +113,7 @@ def candidates(
     scorer.add_query(query)
     depth = limit if closeness is None else max(limit, _POOL)
     rows = {n: queries.row(db, n) for n, _ in scorer.best(filter, depth)}
-    # When the vault knows one word of many, a shared stem is chance: "topping" is not "top".
-    if len(scorer.matches) == 1 and len(terms.of_query(query)) > 2:
-        word = scorer.matches[0].term.word.removesuffix("s")
+    if word := _lone_word(scorer, query):
         rows = {n: row for n, row in rows.items() if word in _words(row)}
     mean, sure, _ = closeness or Closeness({}, {}, 0)
     if mean and (rows or max(sure.values(), default=0) >= _RELATED):
@@ -134,6 +132,21 @@ def candidates(
         )
         for n, row in rows.items()
     ]
+
+
+def matching(db: sqlite3.Connection, query: str) -> list[int]:
+    """The numbers of all that a search by words could give, under any filter. Best first."""
+    scorer = scoring.Scorer(db)
+    scorer.add_query(query)
+    found = [n for n, _ in scorer.top(Filter(), max(scorer.lists.totals.memories, 1))]
+    word = _lone_word(scorer, query)
+    return [n for n in found if not word or word in _words(queries.row(db, n))]
+
+
+def _lone_word(scorer: scoring.Scorer, query: str) -> str | None:
+    """When the vault knows one word of many, a shared stem is chance: "topping" is not "top"."""
+    is_alone = len(scorer.matches) == 1 and len(terms.of_query(query)) > 2
+    return scorer.matches[0].term.word.removesuffix("s") if is_alone else None
 
 
 def _words(row: Row) -> str:

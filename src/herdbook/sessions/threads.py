@@ -1,6 +1,6 @@
 """Decisions with those that they reversed, from the vault and from decisions.md."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from pathlib import Path
 
 import msgspec
@@ -11,7 +11,7 @@ from herdbook.sessions import decisions, parser
 
 
 class Decided(msgspec.Struct):
-    """`id` is None for an entry that no live memory holds."""
+    """`id` is None for an entry that no memory here holds. A live memory gives the `text`."""
 
     text: str
     date: str
@@ -19,13 +19,16 @@ class Decided(msgspec.Struct):
     topic: str = ""
     confidence: str = ""
     reversed: bool = False
+    forgotten: bool = False
 
 
 def path(sessions: str) -> Path:
     return Path(sessions, "decisions.md")
 
 
-def threads(memories: Sequence[Summary], sessions: str) -> tuple[list[list[Decided]], list[str]]:
+def threads(
+    memories: Sequence[Summary], forgotten: Container[str], sessions: str
+) -> tuple[list[list[Decided]], list[str]]:
     """Each thread starts with its latest decision; the newest thread is first. Also warnings."""
     by_id = {memory.id: memory for memory in memories}
     chosen = [memory for memory in memories if memory.kind == "decision"]
@@ -41,10 +44,12 @@ def threads(memories: Sequence[Summary], sessions: str) -> tuple[list[list[Decid
         entries, warnings = [], [error.message]
     standing: dict[str, str] = {}
     for number, entry in enumerate(entries):
-        id = entry.memory_id if entry.memory_id in by_id else None
-        key = id or f"/{number}"
-        known = found.setdefault(key, Decided(entry.text, entry.date, id))
-        known.text, known.topic, known.confidence = entry.text, entry.topic, entry.confidence
+        memory, is_forgotten = by_id.get(entry.memory_id or ""), entry.memory_id in forgotten
+        id = entry.memory_id if memory or is_forgotten else None
+        key, text = id or f"/{number}", memory.name if memory else entry.text
+        known = found.setdefault(key, Decided(text, entry.date, id, forgotten=is_forgotten))
+        known.topic, known.confidence = entry.topic, entry.confidence
+        known.reversed |= bool(memory and "superseded" in memory.marks)
         known.reversed |= entry.superseded
         # A reversed entry stands beneath the one that replaced it.
         if not entry.superseded:

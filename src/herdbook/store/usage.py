@@ -42,5 +42,13 @@ def counts(state: Path) -> Counter[str]:
     return Counter()
 
 
+def stamp(state: Path) -> tuple[int, int] | None:
+    """It differs whenever `counts` would."""
+    with suppress(OSError):
+        status = (state / _NAME).stat()
+        return status.st_size, status.st_mtime_ns
+    return None
+
+
 def ever_read(state: Path) -> set[str]:
     return set(counts(state))

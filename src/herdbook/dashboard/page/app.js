@@ -1,4 +1,4 @@
-// The frame around the views, the state that they share, and the keys.
+// The frame around the views, and the state that they share.
 
 function Analytics({ app }) {
   const { result, error } = useCall("analytics", {});
@@ -9,17 +9,19 @@ function Analytics({ app }) {
       : !error && html`<p class="muted" role="status">Reading the sessions…</p>`}`;
 }
 
-const isAiling = (memory) => ["dead", "rotting"].includes(memory.health?.verdict);
+const queueOf = ({ title, items }, isPart) => ({ title, isPart, View: Queue, count: (data) => items(data).length, tone: isPart ? "" : "warn" });
 const VIEWS = {
   memories: { title: "Memories", View: Memories },
   activity: { title: "Activity", View: Activity },
   decisions: { title: "Decisions", View: Decisions },
-  conflicts: { title: "Conflicts", View: Conflicts, alarms: (data) => data.conflicts.length },
-  health: { title: "Health", View: Health, alarms: (data) => data.memories.filter(isAiling).length + data.status.problems.length },
+  needs: queueOf(ALL_KINDS, false),
+  ...Object.fromEntries(Object.entries(KINDS).map(([name, kind]) => [name, queueOf(kind, true)])),
+  health: { title: "Health", View: Health, tone: "warn", count: ({ verdicts, status }) => verdicts.dead + verdicts.rotting + status.problems.length },
   analytics: { title: "Analytics", View: Analytics },
-  review: { title: "Review", View: Review, alarms: (data) => data.status.proposals ?? 0 },
+  work: { title: "Who is doing what", View: Work, tone: "", count: (data) => liveClaims(data).length + data.handoffs.length },
 };
-const TOAST_MS = 6000;
+const MAIN_VIEWS = Object.keys(VIEWS).filter((name) => !VIEWS[name].isPart);
+const CLOCK_MS = 15000;
 
 function useView() {
   const read = () => Object.keys(VIEWS).find((view) => `#${view}` === location.hash) ?? "memories";
@@ -28,41 +30,23 @@ function useView() {
   return view;
 }
 
-function stepThroughCards(step, opened) {
-  const cards = [...document.querySelectorAll(".card")];
-  const focused = cards.indexOf(document.activeElement);
-  const from = focused >= 0 ? focused : cards.findIndex((card) => card.dataset.id === opened);
-  cards[Math.max(0, from + step)]?.focus();
+/** What the person has asked of the list. It outlasts a visit to another view. */
+function useBrowsing(data) {
+  const [typed, setTyped] = useState({ query: "", file: "", key: "" });
+  const [filters, setFilters] = useState({});
+  const [sort, setSort] = useState("Newest");
+  function onPick(facet, value) {
+    const { [facet]: chosen, ...others } = filters;
+    const isDefault = facet === "State" && value === "live";
+    setFilters(chosen === value || isDefault ? others : { ...others, [facet]: value });
+  }
+  const onType = (name, text) => setTyped((old) => ({ ...old, [name]: text }));
+  return { typed, onType, filters, onPick, sort, setSort, listing: useListing(data, typed, filters, sort) };
 }
 
-/** What a key does, if anything. */
-function shortcut(event, app) {
-  const { key, target } = event;
-  const create = LIVE && (() => app.ask(Editor));
-  const search = document.getElementById("search");
-  if (event.altKey || event.isComposing || document.querySelector("dialog[open]")) return null;
-  if (event.ctrlKey || event.metaKey) return { k: () => app.ask(Palette), n: create }[key];
-  if (key === "Escape") return app.opened && app.close;
-  if (target === search && ["ArrowDown", "Enter"].includes(key)) return () => stepThroughCards(1);
-  if (target.matches("input, textarea, select")) return null;
-  const [next, previous] = [1, -1].map((step) => () => stepThroughCards(step, app.opened));
-  const view = Object.keys(VIEWS)[key - 1];
-  return view ? () => (location.hash = view) : {
-    "/": () => search.select(),
-    "?": () => app.ask(Settings),
-    n: create,
-    e: () => document.querySelector('[data-key="e"]')?.click(),
-    j: next,
-    k: previous,
-    ...(target.matches(".card") && { ArrowDown: next, ArrowUp: previous }),
-  }[key];
-}
-
-function Header({ app, query, setQuery }) {
-  const { status, at } = app.data;
-  const [tone, words] = LIVE ? syncState(status) : ["", `Saved ${MOMENT.format(new Date(at))}`];
+function Header({ app, browsing }) {
   function onInput(event) {
-    setQuery(event.target.value);
+    browsing.onType("query", event.target.value);
     location.hash = "memories";
   }
   return html`
@@ -71,52 +55,47 @@ function Header({ app, query, setQuery }) {
       <label class="search">
         <${Icon} name="search" />
         <input id="search" type="search" aria-label="Search memories" maxlength="1000" autocomplete="off"
-          placeholder="Search ${countedMemories(app.data.memories.length)}" value=${query} onInput=${onInput} />
+          placeholder="Search ${countedMemories(app.data.memories.length)}" value=${browsing.typed.query} onInput=${onInput} />
         <kbd aria-hidden="true">/</kbd>
       </label>
-      <button class="bare sync ${tone}" title="Vault and sync" onClick=${() => app.ask(Sync)}>
-        <span>${words}</span>
-        ${status.head && html`<code>${status.head.slice(0, 7)}${status.hand_edits.length ? " + edits" : ""}</code>`}
-      </button>
+      <${SyncButton} app=${app} />
       ${LIVE && html`<button class="primary" aria-label="New memory" onClick=${() => app.ask(Editor)}><${Icon} name="plus" /><span>New memory</span></button>`}
       <${IconButton} name="settings" label="Settings and keys" onClick=${() => app.ask(Settings)} />
     </header>`;
 }
 
+function Views({ app, view }) {
+  const badge = (count, tone) => count > 0 && html`<span class="badge ${tone}">${number(count)}</span>`;
+  const unsaved = drafts.all().length;
+  return html`
+    <nav aria-label="Views">
+      ${Object.entries(VIEWS).map(([name, { title, count, tone, isPart }]) => html`
+        <a href="#${name}" class=${isPart ? "part" : null} aria-current=${name === view ? "page" : null} onClick=${app.close}>
+          ${!isPart && html`<${Icon} name=${name} />`}${title}${badge(count?.(app.data), tone)}
+        </a>`)}
+      ${unsaved > 0 && html`<button onClick=${() => app.ask(Drafts)}><${Icon} name="drafts" />Drafts${badge(unsaved, "warn")}</button>`}
+    </nav>`;
+}
+
 function App() {
   const { data, error, refresh } = useOverview();
-  const [view, looks] = [useView(), useLooks()];
-  const [query, setQuery] = useState("");
-  const [filters, setFilters] = useState({});
-  const [sort, setSort] = useState("Newest");
+  const [view, looks, browsing] = [useView(), useLooks(), useBrowsing(data)];
+  const activity = useState(ANY_ACTIVITY);
   const [opened, setOpened] = useState();
   const [dialog, setDialog] = useState();
-  const [toast, setToast] = useState();
   const [checks, setChecks] = useState();
-  const listing = useListing(data, query, filters, sort);
   const [main, opener, latest] = [useRef(), useRef(), useRef()];
+  useClock(CLOCK_MS);
 
   const app = latest.current = {
-    data, looks, opened, checks, setChecks, refresh,
-    ask: (Component, props) => setDialog({ Component, props }),
-    tell: (text, tone = "") => setToast({ text, tone }),
+    data, error, looks, opened, checks, setChecks,
+    ...useActions(refresh),
+    ask: (Component, props) => setDialog({ Component, props, key: {} }),
     open(id) {
       if (main.current.contains(document.activeElement)) opener.current = document.activeElement;
       setOpened(id);
     },
     close: () => setOpened(undefined),
-    /** Make one change and tell how it went. */
-    async act(name, given, done) {
-      try {
-        const result = await call(name, given);
-        app.tell([done, ...(result.warnings ?? [])].join(" "));
-        return result;
-      } catch (failure) {
-        app.tell(failure.message, "bad");
-      } finally {
-        await refresh();
-      }
-    },
   };
 
   useLayoutEffect(() => {
@@ -126,7 +105,7 @@ function App() {
       event.preventDefault();
       act();
     });
-    addEventListener("beforeunload", (event) => LIVE && drafts.any() && event.preventDefault());
+    addEventListener("beforeunload", (event) => drafts.all().length && event.preventDefault());
   }, []);
   useLayoutEffect(() => {
     if (!opened && opener.current) (opener.current.isConnected ? opener.current : main.current).focus();
@@ -134,46 +113,24 @@ function App() {
   useLayoutEffect(() => {
     document.title = `${VIEWS[view].title} · herdbook`;
     main.current?.scrollTo(0, 0);
-  }, [view, listing.asked, filters]);
-  useEffect(() => {
-    const timer = toast && !toast.tone && setTimeout(() => setToast(undefined), TOAST_MS);
-    return () => clearTimeout(timer);
-  }, [toast]);
+  }, [view, browsing.listing.place]);
 
-  if (!data) return html`<div class="empty">${error ? html`<${Failure} error=${error} />` : "Opening the vault…"}</div>`;
-  const onPick = (facet, value) => {
-    const { [facet]: chosen, ...others } = filters;
-    setFilters(chosen === value ? others : { ...others, [facet]: value });
-  };
+  if (!data) return html`<main class="empty">${error ? html`<${Failure} error=${error} />` : "Opening the vault…"}</main>`;
   const { View } = VIEWS[view];
   const closeDialog = () => setDialog((now) => (now === dialog ? undefined : now));
   return html`
     <button class="skip" onClick=${() => main.current.focus()}>Skip to the content</button>
-    <${Header} app=${app} query=${query} setQuery=${setQuery} />
+    <${Header} app=${app} browsing=${browsing} />
     <div class="side">
-      <nav aria-label="Views">
-        ${Object.entries(VIEWS).map(([name, { title, alarms }]) => html`
-          <a href="#${name}" aria-current=${name === view ? "page" : null} onClick=${() => setOpened(undefined)}>
-            <${Icon} name=${name} />${title}
-            ${alarms?.(data) > 0 && html`<span class="badge warn">${number(alarms(data))}</span>`}
-          </a>`)}
-      </nav>
-      ${view === "memories" && html`<div class="facets"><${Facets} listing=${listing} filters=${filters} onPick=${onPick} /></div>`}
+      <${Views} app=${app} view=${view} />
+      ${view === "memories" && html`<${Facets} listing=${browsing.listing} onPick=${browsing.onPick} />`}
     </div>
-    <main ref=${main} tabindex="-1">
-      <div class="view view-${view}">
-        <${Failure} error=${error} />
-        <${View} app=${app} listing=${listing} filters=${filters} onPick=${onPick} sort=${sort} setSort=${setSort} />
-      </div>
+    <main key="views" ref=${main} tabindex="-1">
+      <div class="view view-${view}"><${View} key=${view} app=${app} view=${view} browsing=${browsing} activity=${activity} /></div>
     </main>
     ${opened && html`<${Inspector} key=${opened} app=${app} id=${opened} />`}
-    ${dialog && html`<${dialog.Component} app=${app} ...${dialog.props} onClose=${closeDialog} />`}
-    <div class="toasts" role="status">
-      ${toast && html`
-        <div class="toast ${toast.tone}">
-          <span>${toast.text}</span><${IconButton} name="close" label="Dismiss" onClick=${() => setToast(undefined)} />
-        </div>`}
-    </div>`;
+    ${dialog && html`<${dialog.Component} key=${dialog.key} app=${app} ...${dialog.props} onClose=${closeDialog} />`}
+    <${Toasts} app=${app} error=${error} />`;
 }
 
 render(html`<${App} />`, document.getElementById("app"));

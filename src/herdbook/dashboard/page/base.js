@@ -43,6 +43,9 @@ function ago(time) {
   return unit ? AGO.format(Math.trunc(seconds / size), unit) : "just now";
 }
 
+const quoted = (name) => `“${name}”`;
+const reached = (count) => (count ? `reached an agent ${counted(count, "time")}` : "never reached an agent");
+
 /** Runs of neighbours with the same key, as [key, items]. */
 function runs(items, keyOf) {
   const found = [];

@@ -1,4 +1,4 @@
-// Open conflicts, and the three ways to settle one.
+// A conflict in the queue, and the three ways to settle it.
 
 /** A dispute over the whole file, or over forgetting it, names no field. */
 function disputedFields({ fields, current, other }) {
@@ -6,61 +6,48 @@ function disputedFields({ fields, current, other }) {
   return named.length ? named : ["name", "body"].filter((field) => field in (other ?? {}));
 }
 
-function Dispute({ app, conflict, waiting }) {
-  const { id, current, other, mine } = conflict;
-  const [error, setError] = useState();
-  const refusal = useRef();
-  useEffect(() => {
-    refusal.current?.scrollIntoView({ block: "nearest" });
-  }, [error]);
+// A saved page has the parts with each conflict.
+const useDispute = (conflict, mark) => (LIVE
+  ? useCall("dispute", { id: conflict.id, revision: conflict.revision }, conflict.seen ?? mark)
+  : { result: conflict.dispute, error: !conflict.dispute && { message: "This conflict could not be read." } });
 
-  async function settle(keep) {
-    setError(undefined);
-    try {
-      const result = await call("resolve", { id, keep, revisions: [conflict.revision] });
-      app.tell(["Settled.", ...(result.warnings ?? [])].join(" "));
-    } catch (failure) {
-      // After any other failure, the panel may be gone.
-      if (failure.code === "conflict") setError(failure);
-      else app.tell(failure.message, "bad");
-    }
-    await app.refresh();
-  }
-
-  // The author made the incoming side. That is the one set aside, unless the other was a forgetting.
-  const author = conflict.fields.includes("forgotten") ? null : conflict.author;
-  const changes = useCall(LIVE && !mine && current?.revision && "history", { id }, current?.revision).result?.changes ?? [];
-  const rival = changes.findLast((change) => conflict.base && change.previous_revision === conflict.base);
-  const by = (name) => (name ? `by ${name}` : "");
+function Dispute({ app, about: conflict, settle, waiting }) {
+  const { id, current, other, mine, seen } = conflict;
+  const { result, error, isCurrent } = useDispute(conflict, app.data.mark);
+  const name = current?.name ?? other?.name ?? id;
+  const by = (side) => (result?.by[side] ? `by ${result.by[side]}` : "");
   // Only the clone that wrote the side that was set aside can tell whose each is.
   const names = mine
-    ? [["other", "Mine", `set aside ${by(author)}`, "Keep mine"], ["current", "Theirs", "in the vault now", "Keep theirs"]]
-    : [["current", "In the vault now", by(rival?.author), "Keep this"], ["other", "Set aside", by(author), "Take this instead"]];
-  const sides = names.map(([keep, title, note, label]) => ({
+    ? [["other", "Mine", `set aside ${by("other")}`, "Keep mine"], ["current", "Theirs", `in the vault now ${by("current")}`, "Keep theirs"]]
+    : [["current", "In the vault now", by("current"), "Keep this"], ["other", "Set aside", by("other"), "Take this instead"]];
+
+  function content(side) {
+    const values = conflict[side];
+    if (values?.retired_at) return html`<${Notice}>Forgotten. ${values.retired_reason}<//>`;
+    if (!values && !seen) return html`<${Notice}>Deleted.<//>`;
+    return result && html`<${SideParts} parts=${result.parts} side=${side} />`;
+  }
+  function choose(keep) {
+    const kept = keep === "other" ? "the side that was set aside" : "the side that stood";
+    const say = ({ memory }) => `Settled ${quoted(name)} with ${kept}.${memory?.retired_at ? " It is forgotten." : ""}`;
+    return settle("resolve", { id, keep, revisions: [conflict.revision], seen }, say);
+  }
+  // A choice is for the text that is shown, so none is taken while that is on its way.
+  const unready = waiting || !(isCurrent || error);
+  const sides = names.map(([side, title, note, label], at) => ({
     title,
     note,
-    values: conflict[keep],
-    action: LIVE && html`<${Action} waiting=${waiting} run=${() => settle(keep)}>${label}<//>`,
+    content: content(side),
+    action: LIVE && html`<${Action} shortcut=${"ab"[at]} waiting=${unready} run=${() => choose(side)}>${label}<//>`,
   }));
   const editable = LIVE && current?.revision && !current.retired_at;
   return html`
-    <article class="panel">
-      <div class="bar">
-        <h2 dir="auto">${current?.name ?? other?.name ?? id}</h2>
-        <span class="gap" />
-        ${editable && html`<${Action} waiting=${waiting} run=${() => app.ask(Editor, { memory: current, settles: conflict })}>Edit and settle<//>`}
-      </div>
-      <${Compare} fields=${disputedFields(conflict)} sides=${sides} />
-      ${error && html`<div ref=${refusal}><${Failure} error=${error} /></div>`}
-    </article>`;
-}
-
-function Conflicts({ app }) {
-  const [page, more] = usePaged(app.data.conflicts);
-  const waiting = useShifting(app.data.conflicts.map((conflict) => conflict.path).join());
-  return html`
-    <${Heading} title="Conflicts" about="Changes that contradict each other. Both stay until someone chooses." />
-    ${!page.length && html`<${Empty} icon="conflicts" title="No open conflicts"><p>Changes that do not contradict each other merge by themselves.</p><//>`}
-    ${page.map((conflict) => html`<${Dispute} key=${conflict.path} app=${app} conflict=${conflict} waiting=${waiting} />`)}
-    ${more}`;
+    <${ItemHead} app=${app} word="conflict" id=${current?.revision && id} name=${name}>
+      ${editable && html`
+        <${Action} shortcut="e" waiting=${waiting} run=${() => app.ask(Editor, { memory: current, settles: conflict })}>Edit and settle<//>`}
+    <//>
+    ${result?.overtaken && html`<${Notice}>The disputed part has been edited since. To use the side that was set aside, edit and settle.<//>`}
+    ${result?.parts.length === 0 && !other?.retired_at && html`<${Notice} tone="">Both sides say the same by now.<//>`}
+    <${Failure} error=${error} />
+    <${Compare} sides=${sides} />`;
 }

@@ -1,4 +1,4 @@
-// The palette, the settings, the state of sync, and the question before forgetting.
+// The palette, the settings, and the question before forgetting.
 
 function Palette({ app, onClose }) {
   const [query, setQuery] = useState("");
@@ -6,7 +6,8 @@ function Palette({ app, onClose }) {
   const choices = useMemo(() => {
     const commands = [
       ...Object.entries(VIEWS).map(([view, { title }]) => [`Go to ${title}`, () => (location.hash = view)]),
-      ...(LIVE ? [["New memory", () => app.ask(Editor)]] : []),
+      ...(LIVE ? [["New memory", Editor], ["Drafts", Drafts], ["Recent actions", RecentActions]] : [])
+        .map(([label, Component]) => [label, () => app.ask(Component)]),
       ["Settings and keys", () => app.ask(Settings)],
     ].filter(([label]) => folded(label).includes(folded(query.trim())));
     const memories = holding(app.data.memories, query).slice(0, query ? 12 : 4);
@@ -27,9 +28,9 @@ function Palette({ app, onClose }) {
   return html`
     <${Dialog} kind="palette" title="Jump to" onClose=${onClose}>
       <input role="combobox" aria-label="A memory or a command" placeholder="A memory or a command" autofocus
-        aria-expanded="true" aria-controls="choices" aria-activedescendant="choice-${at}" value=${query}
+        aria-expanded="true" aria-controls="choices" aria-activedescendant=${choices[at] && `choice-${at}`} value=${query}
         onInput=${(event) => { setQuery(event.target.value); setAt(0); }} onKeyDown=${onKeyDown} />
-      <ul id="choices" role="listbox">
+      <ul id="choices" role="listbox" aria-label="Choices">
         ${choices.map((choice, index) => html`
           <li id="choice-${index}" role="option" aria-selected=${index === at} onClick=${() => choose(choice)}>
             <span>${choice[0]}</span>${choice[2] && html`<${TypeLabel} memory=${choice[2]} />`}
@@ -46,16 +47,6 @@ const LOOKS = {
   accent: ["teal", "indigo", "amber"],
   authors: ["shown", "hidden"],
 };
-const KEYS = [
-  ["Ctrl+K", "Jump to a memory or a command"],
-  ["/", "Search"],
-  ["↓ ↑ or J K", "Next or previous memory; Enter opens it"],
-  ["1 to 7", "Change the view"],
-  ["N or Ctrl+N", "New memory"],
-  ["E", "Edit the open memory"],
-  ["Esc", "Close"],
-  ["?", "These settings"],
-];
 
 /** The chosen looks. A cookie holds for every port, but a file can have none. */
 function useLooks() {
@@ -95,36 +86,9 @@ const Settings = ({ app, onClose }) => html`
     <dl class="facts keys">${KEYS.map(([key, what]) => html`<dt><kbd>${key}</kbd></dt><dd>${what}</dd>`)}</dl>
   <//>`;
 
-/** A tone and a few words. */
-function syncState({ remote, sync_error: failure, unpushed, last_sync: at }) {
-  if (!remote) return ["", "Local only"];
-  if (failure) return ["bad", `Sync failed: ${failure.code}`];
-  if (unpushed) return ["warn", `${counted(unpushed, "commit")} to push`];
-  return at ? ["good", `Synced ${ago(at)}`] : ["warn", "Never synced"];
-}
-
-function Sync({ app, onClose }) {
-  const { status, at } = app.data;
-  const facts = [
-    ["Vault", status.path],
-    ["Project vault", status.project_vault],
-    ["Commit", status.head && `${status.head.slice(0, 12)} on ${status.branch}`],
-    ["Files", status.hand_edits.length ? `${number(status.hand_edits.length)} edited by hand` : "clean"],
-    ["Remote", status.remote ?? html`None. <code>herdbook init URL</code> adds one.`],
-    ["State", syncState(status)[1]],
-    ["As of", !LIVE && MOMENT.format(new Date(at))],
-  ];
-  async function sync() {
-    await app.act("sync", {}, "Synced.");
-    onClose();
-  }
-  return html`
-    <${Dialog} title="Vault and sync" onClose=${onClose}>
-      <${FactList} facts=${facts} />
-      <${Failure} error=${status.sync_error} />
-      ${LIVE && status.exists && html`<footer><${Action} class="primary" run=${sync}>Sync now<//></footer>`}
-    <//>`;
-}
+const forgetting = ({ id, name, revision }, reason) => [
+  "delete", { id, base_revision: revision, reason }, ({ action }) => (action ? `Forgotten: ${quoted(name)}.` : ""),
+];
 
 function Forget({ app, memory, onClose }) {
   const [reason, setReason] = useState("");
@@ -132,10 +96,8 @@ function Forget({ app, memory, onClose }) {
   async function onSubmit(event) {
     event.preventDefault();
     try {
-      await call("delete", { id: memory.id, base_revision: memory.revision, reason: reason.trim() || null });
-      await app.refresh();
+      await app.perform(...forgetting(memory, reason.trim() || null));
       onClose();
-      app.tell("Forgotten. It can be restored.");
     } catch (failure) {
       setError(failure);
     }
@@ -145,7 +107,7 @@ function Forget({ app, memory, onClose }) {
       <form onSubmit=${onSubmit}>
         <p>“${memory.name}” leaves search and the briefing. It stays in the history.</p>
         <label>Reason, if you like<input autofocus value=${reason} onInput=${(event) => setReason(event.target.value)} /></label>
-        <${Failure} error=${error} />
+        <${Refusal} error=${error} />
         <footer><button class="danger">Forget it</button><button type="button" onClick=${onClose}>Cancel</button></footer>
       </form>
     <//>`;

@@ -28,17 +28,17 @@ function control({ name, label, form, options, required, placeholder }, bound) {
 
 const editedFields = ({ form, start }) => Object.keys(form).filter((field) => form[field] !== start[field]);
 
-// For this tab alone, so that they outlive a reload and are left for no later server on this port.
-const drafts = {
-  get: (key) => JSON.parse(sessionStorage.getItem(`draft:${key}`)),
-  set: (key, draft) => sessionStorage.setItem(`draft:${key}`, JSON.stringify(draft)),
-  drop: (key) => sessionStorage.removeItem(`draft:${key}`),
-  any: () => Object.keys(sessionStorage).some((key) => key.startsWith("draft:")),
-};
+function saidOfSave({ memory, created, changed, merged, similar }, settled) {
+  const name = quoted(memory.name);
+  if (created === false) return `${name} says the same already, so no second memory was made.`;
+  if (changed === false) return settled ? `Settled ${name} as it was.` : `${name} says that already.`;
+  const saved = `${settled ? "Settled" : "Saved"} ${name}${merged ? ", merged with a change made meanwhile" : ""}.`;
+  return similar?.length ? `${saved} It resembles ${quoted(similar[0].name)}.` : saved;
+}
 
-/** `settles` is a conflict that saving closes. */
-function Editor({ app, memory, settles, onClose }) {
-  const key = memory?.id ?? "/new";
+/** A draft is opened by its `id` alone. `settles` is a conflict that saving closes. */
+function Editor({ app, memory, id = memory?.id, settles, onClose }) {
+  const key = id ?? NEW_DRAFT;
   const [restored] = useState(() => drafts.get(key));
   const [draft, setDraft] = useState(() => {
     const start = formOf(memory ?? { type: "project", profile: app.data.status.profile });
@@ -49,10 +49,12 @@ function Editor({ app, memory, settles, onClose }) {
   // keeping `mine` or `theirs` would give.
   const [rival, setRival] = useState();
   const [previewing, setPreviewing] = useState(false);
-  const waiting = useShifting(Boolean(rival?.open));
-  const saving = useRef(false);
+  const [saving, setSaving] = useState(false);
+  const waiting = useSettled(Boolean(rival?.open), DOUBLE_CLICK_MS) !== Boolean(rival?.open);
   const element = useRef();
   const { form } = draft;
+  const listed = id && app.data.byId.get(id);
+  const isOpen = settles && app.data.conflicts.some((conflict) => conflict.path === settles.path);
 
   function change(next) {
     setDraft(next);
@@ -61,38 +63,37 @@ function Editor({ app, memory, settles, onClose }) {
   }
 
   function discard() {
-    drafts.drop(key);
+    discardDraft(app, key);
     onClose();
   }
 
-  async function save(sent, asNew = !memory) {
-    if (saving.current) return;
-    saving.current = true;
+  async function save(sent, asNew = !id) {
+    if (saving) return;
     const fields = asNew ? Object.keys(sent.form) : editedFields(sent);
     const given = Object.fromEntries(fields.map((field) => [field, argumentOf(IN_FORM[field], sent.form[field])]));
+    const resolve = isOpen && !asNew ? [settles.revision] : [];
+    const say = (result) => saidOfSave(result, resolve.length);
+    setSaving(true);
     try {
       let result;
-      if (asNew) result = await call("write", given);
-      else if (fields.length || settles) {
-        const resolve = settles ? [settles.revision] : [];
-        result = await call("update", { ...given, id: memory.id, base_revision: sent.base, resolve });
-      }
-      if (result) await app.refresh();
-      discard();
-      if (!result) return;
-      const alike = result.similar?.length ? `It resembles “${result.similar[0].name}”.` : "";
-      const saved = result.merged ? "Saved, and merged with a change made meanwhile." : "Saved.";
-      app.tell([saved, alike, ...(result.warnings ?? [])].join(" "));
+      if (asNew) result = await app.perform("write", given, say);
+      else if (fields.length || isOpen) {
+        // Settling accepts what stands, so that has to be what the person saw.
+        result = await app.perform("update", { ...given, id, base_revision: sent.base, resolve, strict: !fields.length }, say);
+      } else app.tell("Nothing was saved, as nothing differs from the vault.");
+      // The form may have been closed meanwhile, and opened again to type more.
+      if (drafts.get(key) === sent) drafts.drop(key);
+      onClose();
       if (asNew) app.open(result.memory.id);
     } catch (failure) {
       const isDispute = !asNew && !failure.memory?.retired_at && failure.fields?.some((field) => field in IN_FORM);
-      const choices = isDispute
-        && await call("choices", { ...given, id: memory.id, base_revision: sent.base }).catch(() => undefined);
+      const choices = isDispute && await call("choices", { ...given, id, base_revision: sent.base }).catch(() => undefined);
       const open = choices?.fields?.length > 0 && choices.fields.every((field) => field in IN_FORM);
       setRival(open ? { ...choices, open } : undefined);
-      setError(open ? undefined : failure);
+      setError(open ? undefined : { ...failure });
+      if (!element.current) app.tell(`Not saved, and kept as a draft. ${failure.message}`, { tone: "bad" });
     } finally {
-      saving.current = false;
+      setSaving(false);
     }
   }
 
@@ -111,20 +112,25 @@ function Editor({ app, memory, settles, onClose }) {
   const bind = (field) => ({
     name: field,
     value: form[field],
+    // What is typed while it is being saved would be in neither the vault nor the draft.
+    [IN_FORM[field].form === "choice" ? "disabled" : "readOnly"]: saving,
     onInput: (event) => change({ ...draft, form: { ...form, [field]: event.target.value } }),
   });
   const controls = (...forms) => ofForm(BELOW_BODY, ...forms).map((field) => control(field, bind(field.name)));
   const edited = editedFields(draft);
-  const moved = memory && !rival && !error && app.data.byId.get(memory.id)?.revision !== draft.base;
+  const isGone = id && !listed && !saving;
+  const moved = listed && !rival && !error && !saving && listed.revision !== draft.base;
   const beside = rival ? { fields: rival.fields, values: formOf(rival.theirs) }
-    : settles && { fields: disputedFields(settles), values: settles.other };
+    : isOpen && { fields: disputedFields(settles), values: settles.other };
+  const against = (own, other) => rival.fields.map((name) => html`
+    <${SideField} name=${name} value=${formOf(own)[name]} against=${formOf(other)[name]} />`);
 
   const dispute = rival?.open && html`
     <${Notice}>Someone changed the same text while you were typing. Choose for that text; both sides' other changes are kept.<//>
-    <${Compare} fields=${rival.fields} sides=${[
-      { title: "Mine", note: "not saved yet", values: formOf(rival.mine),
+    <${Compare} sides=${[
+      { title: "Mine", note: "not saved yet", content: against(rival.mine, rival.theirs),
         action: html`<${Action} waiting=${waiting} run=${() => save(rebased("mine"))}>Keep mine<//>` },
-      { title: "Theirs", note: html`saved <${When} time=${changedAt(rival.current)} />`, values: beside.values,
+      { title: "Theirs", note: html`saved <${When} time=${changedAt(rival.current)} />`, content: against(rival.theirs, rival.mine),
         action: html`<${Action} waiting=${waiting} run=${() => save(rebased("theirs"))}>Keep theirs<//>` },
     ]} />
     <footer><${Action} waiting=${waiting} run=${() => rebased("mine")}>Edit, with theirs beside it<//></footer>`;
@@ -132,6 +138,8 @@ function Editor({ app, memory, settles, onClose }) {
   const fields = html`
     ${restored && html`<${Notice} tone="">This is the draft that you left unsaved.<//>`}
     ${moved && html`<${Notice}>This memory has changed since you began. Saving merges both changes, or shows where they differ.<//>`}
+    ${isGone && html`<${Notice}>This memory has been forgotten or removed. Save your text as a new memory, or restore the old one first.<//>`}
+    ${settles && !isOpen && !saving && html`<${Notice}>Someone has settled this conflict. Saving changes the memory as it is now.<//>`}
     <label>Name<input ...${bind("name")} required autofocus dir="auto" /></label>
     <label>Description<input ...${bind("description")} dir="auto" /></label>
     <div class="body-field ${beside ? "split" : ""}">
@@ -149,12 +157,12 @@ function Editor({ app, memory, settles, onClose }) {
     </div>
     <div class="fields">${controls("choice", "text", "number", "time")}</div>
     ${controls("words", "ids", "lines")}
-    <${Failure} error=${error} />
+    <${Refusal} error=${error} />
     <footer>
-      <button class="primary" disabled=${waiting}>Save</button>
-      ${memory && ["conflict", "not_found"].includes(error?.code)
+      <button class="primary" disabled=${waiting} aria-disabled=${saving}>Save</button>
+      ${id && (isGone || ["conflict", "not_found"].includes(error?.code))
         && html`<${Action} run=${() => save(draft, true)}>Save as a new memory<//>`}
-      <button type="button" disabled=${waiting} onClick=${discard}>${edited.length ? "Discard" : "Cancel"}</button>
+      <button type="button" disabled=${waiting || saving} onClick=${discard}>${edited.length ? "Discard" : "Cancel"}</button>
       <small>Ctrl+Enter saves. Esc keeps a draft.</small>
     </footer>`;
 
@@ -163,10 +171,12 @@ function Editor({ app, memory, settles, onClose }) {
     if (!rival?.open) save(draft);
   }
   function onKeyDown(event) {
-    if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) element.current.requestSubmit();
+    if (event.key !== "Enter" || !(event.ctrlKey || event.metaKey)) return;
+    event.preventDefault(); // In a field of one line, Enter would submit a second time.
+    element.current.requestSubmit();
   }
   return html`
-    <${Dialog} kind="wide" title=${settles ? "Settle the conflict" : memory ? "Edit memory" : "New memory"} onClose=${onClose}>
+    <${Dialog} kind="wide" title=${settles ? "Settle the conflict" : id ? "Edit memory" : "New memory"} onClose=${onClose}>
       <form ref=${element} onSubmit=${onSubmit} onKeyDown=${onKeyDown}>
         <${Fragment} key=${dispute ? "dispute" : "fields"}>${dispute || fields}<//>
       </form>

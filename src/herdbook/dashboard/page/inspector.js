@@ -1,9 +1,13 @@
 // One memory in full, with its receipts and its history.
 
+const saidOfRestore = ({ memory, action }) => (
+  action ? `Restored ${quoted(memory.name)}.` : `${quoted(memory.name)} says that already.`
+);
+
 function Version({ app, change, current }) {
   const [open, setOpen] = useState(false);
   const isText = change.revision && !["forget", "resolve"].includes(change.action);
-  const restore = () => app.act("restore", { id: change.id, revision: change.revision }, "Restored.");
+  const restore = () => app.act("restore", { id: change.id, revision: change.revision, seen: current }, saidOfRestore);
   return html`
     <li>
       <details onToggle=${(event) => setOpen(event.target.open)}>
@@ -14,6 +18,8 @@ function Version({ app, change, current }) {
     </li>`;
 }
 
+const MOST_VERSIONS = 1000;
+
 function History({ app, id, revision }) {
   const [limit, setLimit] = useState(20);
   const { result, error } = useCall("history", { id, limit }, revision);
@@ -23,8 +29,9 @@ function History({ app, id, revision }) {
     <ol class="versions">
       ${result?.changes.map((change) => html`<${Version} key=${change.commit} app=${app} change=${change} current=${revision} />`)}
     </ol>
-    ${result?.changes.length === limit && limit < 1000
-      && html`<button class="link" onClick=${() => setLimit(1000)}>Show earlier changes</button>`}`;
+    ${result?.changes.length === limit && (limit < MOST_VERSIONS
+      ? html`<button class="link" onClick=${() => setLimit(MOST_VERSIONS)}>Show earlier changes</button>`
+      : html`<p class="muted">These are the latest ${number(limit)}. Activity goes back to the start.</p>`)}`;
 }
 
 function Related({ app, memory }) {
@@ -57,7 +64,7 @@ function Facts({ app, memory }) {
     ["Author", authorOf(memory)],
     ...rows("choice", "text", "number"),
     ["Freshness", health && `${Math.round(100 * health.freshness)}%`],
-    ["Read here", memory.reads !== undefined && counted(memory.reads, "time")],
+    ["Use here", reached(app.data.reads.get(memory.id))],
     ...rows("time", "words", "ids", "lines"),
     ["Vault", memory.vault],
     ["Id", html`<code>${memory.id}</code>`],
@@ -69,21 +76,22 @@ function Inspector({ app, id }) {
   const listed = app.data.byId.get(id);
   const { result, error } = useCall(LIVE && "memory", { id }, listed?.revision);
   // The list of a live page has only the start of each body.
-  const memory = LIVE ? result && { ...listed, ...result, marks: listed?.marks ?? [] } : listed;
+  const memory = LIVE ? error?.code !== "not_found" && result && { ...listed, ...result, marks: listed?.marks ?? [] } : listed;
   const element = useRef();
   useLayoutEffect(() => element.current.focus(), []);
 
-  const actions = LIVE && memory && (memory.retired_at
-    ? html`<${Action} class="primary" run=${() => app.act("restore", { id }, "Restored.")}>Restore<//>`
-    : html`
-      <button data-key="e" onClick=${() => app.ask(Editor, { memory })}>${drafts.get(id) ? "Edit draft" : "Edit"}</button>
-      <button onClick=${() => app.ask(Forget, { memory })}>Forget</button>`);
+  const isLive = memory && !memory.retired_at;
+  const actions = LIVE && html`
+    ${(isLive || drafts.get(id)) && html`
+      <button aria-keyshortcuts="e" onClick=${() => app.ask(Editor, { id, memory })}>${drafts.get(id) ? "Edit draft" : "Edit"}</button>`}
+    ${isLive && html`<button onClick=${() => app.ask(Forget, { memory })}>Forget</button>`}
+    ${memory?.retired_at && html`<${Action} class="primary" run=${() => app.act("restore", { id }, saidOfRestore)}>Restore<//>`}`;
   return html`
     <aside class="inspector" aria-label="Memory" tabindex="-1" ref=${element}>
       <div class="bar">
         <div class="bar">
           ${memory && html`<${TypeLabel} memory=${memory} />`}
-          ${memory?.marks.map((word) => html`<${Badge} word=${word} />`)}
+          ${memory && memory.marks.map((word) => html`<${Badge} word=${word} />`)}
         </div>
         ${actions}
         <${IconButton} name="close" label="Close the memory" onClick=${app.close} />
@@ -94,7 +102,7 @@ function Inspector({ app, id }) {
         <h2 dir="auto">${memory.name}</h2>
         ${memory.description && html`<p class="lead" dir="auto">${memory.description}</p>`}
         ${memory.retired_at && html`<${Notice}>Forgotten <${When} time=${memory.retired_at} />. ${memory.retired_reason}<//>`}
-        ${memory.why_marked && html`<${Notice}>${memory.why_marked}<//>`}
+        ${memory.why_marked && html`<${Notice}>${withCode(memory.why_marked)}<//>`}
         ${memory.marks.includes("conflict") && html`
           <${Notice}>Another version contradicts this one. <a href="#conflicts" onClick=${app.close}>See both</a><//>`}
         <${Markdown} text=${memory.body} />
