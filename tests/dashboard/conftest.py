@@ -78,7 +78,7 @@ async def page():
         browser = await launch(playwright)
         page = await browser.new_page(viewport={"width": 1400, "height": 900})
         page.set_default_timeout(PATIENCE_MS)
-        page.on("pageerror", faults.append)
+        page.on("pageerror", lambda error: faults.append(error))
         page.on("request", on_request)
         page.on("console", on_console)
         yield page
