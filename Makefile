@@ -8,7 +8,7 @@ INSTALLER ?= $(BIN)/python -m pip install --quiet --disable-pip-version-check
 # Without bytecode, each process that a check starts would compile herdbook again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: install model prettier stryker mutation test lint mypy pytest e2e conformance model-run demo docs bench soak quick long folding portable platforms wine
+.PHONY: install model prettier axe firefox stryker mutation test lint mypy pytest e2e conformance model-run demo docs screenshot bench soak quick long folding portable platforms wine
 
 install: $(VENV)/.installed
 
@@ -21,6 +21,16 @@ model: $(VENV)/.installed
 prettier: $(VENV)/.installed
 	-test -d $(VENV)/prettier/node_modules/prettier || timeout 60 npm install --prefix $(VENV)/prettier \
 		--silent --no-save --no-package-lock --no-audit --no-fund prettier@3
+
+# For the dashboard's check of accessibility, which skips without it.
+axe: $(VENV)/.installed
+	-test -d $(VENV)/axe/node_modules/axe-core || timeout 60 npm install --prefix $(VENV)/axe \
+		--silent --no-save --no-package-lock --no-audit --no-fund axe-core@4
+
+# The dashboard's tests in the system's Firefox. Playwright 1.66 sends a command that 157 lacks.
+firefox: axe
+	test -d $(VENV)/firefox || $(INSTALLER) --target $(VENV)/firefox 'playwright==1.62.*'
+	DASHBOARD_BROWSER=firefox PYTHONPATH=$(abspath $(VENV))/firefox $(BIN)/pytest -n 2 tests/dashboard
 
 # Two at a time, so that one has the cores while the other waits. The longest go first.
 test: lint
@@ -62,13 +72,13 @@ wine: $(VENV)/.installed
 LONG := $(addprefix tests/,store/faults/ sync/remotes/ sync/test_purge_kills.py \
 	git/test_setups.py git/test_staying_filtered.py \
 	store/test_absence.py store/test_bad_things.py store/test_beside_git.py \
-	dashboard/test_disputes.py dashboard/test_long_bodies.py server/test_long_lists.py \
+	dashboard/test_long_bodies.py server/test_long_lists.py \
 	coordination/test_full_size.py soak/test_oracle.py merging/test_judge.py \
 	conformance_suite/test_coverage.py conformance_suite/test_bad_servers.py \
 	conformance_suite/test_model_run.py \
 	cli/test_semantic.py::test_a_hub_that_is_down_is_named)
 PYTEST := $(BIN)/pytest -n $(JOBS) --dist worksteal
-pytest: model prettier
+pytest: model prettier axe
 	$(PYTEST) $(foreach test,$(LONG),--deselect '$(test)')
 
 CONFORMANCE := PATH="$(abspath $(BIN)):$$PATH" herdbook-conformance --jobs $(JOBS)
@@ -110,6 +120,9 @@ mutation: stryker
 
 docs: $(VENV)/.installed
 	$(BIN)/python docs/make_api.py > docs/api.md
+
+screenshot: $(VENV)/.installed
+	$(BIN)/python docs/make_screenshot.py docs/images/dashboard.png
 
 demo: $(VENV)/.installed
 	$(BIN)/python examples/demo.py

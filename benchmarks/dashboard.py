@@ -35,6 +35,30 @@ def measure(browser, url, size, runs):
     return usable, searched
 
 
+def miscounted(browser, url, vault):
+    """The filters whose count on the page is not that of `herdbook list`."""
+    with browser.new_context() as context:
+        page, wrong, count = context.new_page(), [], 0
+        page.goto(url)
+        page.locator(".card").first.wait_for()
+        for facet in ("Type", "Profile", "Author", "Tag"):
+            group = page.locator(".side").get_by_role("group", name=facet)
+            for choice in group.locator("[aria-pressed]").all():
+                value, shown = choice.locator("span").all_inner_texts()
+                flags = {"--profile": "all"} | {f"--{facet.lower()}": value}
+                total = listed(vault, *(word for pair in flags.items() for word in pair))
+                # A project's list has the global memories too.
+                if facet == "Profile" and value != "global":
+                    total -= listed(vault, "--profile", "global")
+                count += 1
+                wrong += [f"{value}: {shown}, not {total:,}"] * (shown != f"{total:,}")
+        return wrong, count
+
+
+def listed(vault, *flags):
+    return herdbook(vault, "list", "--limit", "1", *flags)["total"]
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--size", type=int, default=10_000)
@@ -48,7 +72,8 @@ def main():
         seed_vault(vault, Corpus(), options.size)
         with timed(saving):
             herdbook(vault, "dashboard", "--no-open", "--output", file)
-        report.heading(f"{options.size:,} memories")
+        total = listed(vault, "--profile", "all")
+        report.heading(f"{total:,} memories")
         report.row("writing the file", f"{saving[0]:,.0f} ms, {file.stat().st_size / 1e6:.1f} MB")
         browser = playwright.chromium.launch(
             executable_path=chromium, chromium_sandbox=os.getuid() != 0
@@ -58,10 +83,15 @@ def main():
             try:
                 urls = {"live": json.loads(server.stdout.readline())["url"], "file": file.as_uri()}
                 for label, url in urls.items():
-                    usable, searched = measure(browser, url, options.size, options.runs)
+                    usable, searched = measure(browser, url, total, options.runs)
                     met = statistics.median(usable) <= USABLE_MS
                     report.row(f"{label}: usable", spread(usable), f"at most {USABLE_MS} ms", met)
                     report.row(f"{label}: a search, as typed", spread(searched))
+                wrong, count = miscounted(browser, urls["live"], vault)
+                figure = "; ".join(wrong) or f"all {count} agree"
+                report.row(
+                    "counts of the filters", figure, "as `herdbook list`", count and not wrong
+                )
             finally:
                 server.terminate()
     sys.exit(report.status)

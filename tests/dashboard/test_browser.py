@@ -245,11 +245,13 @@ async def test_a_saved_page_has_search_verdicts_reversals_and_charts(tmp_path, p
     assert (tmp_path / "out/page.html").stat().st_mode & 0o077 == 0
 
 
-async def test_a_tag_with_and_without_its_hash_is_one_filter(vault, page, tmp_path):
+async def test_two_spellings_of_a_tag_or_a_profile_are_one_filter(vault, page, tmp_path):
     for name, tags in {"A": ["#deploy", "C#"], "B": ["deploy"], "C": ["C"]}.items():
         await note(vault, name=name, tags=tags)
+    (vault.path / "memories/project/typed.md").write_text("---\nprofile: Acme/API\n---\nTyped.")
     await page.goto(save_page(vault, tmp_path / "page.html"))
     facets = page.locator(".side")
     await expect(button(facets, "C# 1")).to_be_visible()
+    await expect(facets.get_by_label("Profile").locator(".count")).to_have_text(["4"])
     await button(facets, "deploy 2").click()
     await expect(page.locator(".card b")).to_have_text(["B", "A"])

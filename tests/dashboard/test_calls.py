@@ -4,10 +4,11 @@ import json
 
 import pytest
 from dashboard.browsing import checkout, contradict, working_in
+from sync.purging import SECRET, purge
 
 from herdbook import open_vault
 from herdbook.dashboard.calls import Calls
-from herdbook.model.errors import ConflictError, HerdbookError
+from herdbook.model.errors import ConflictError, HerdbookError, NotFoundError
 from herdbook.operations import activity
 from support import body_of, converge, file_of, git, note
 
@@ -105,10 +106,54 @@ async def test_a_confirmation_of_a_memory_with_no_record_is_taken_back(
     async with working_in(code, vault) as agent:
         ask, memory = calling(agent), (await agent.read("old")).memory
         assert memory.marks == ["recheck"]
-        done = await ask("update", id="old", base_revision=memory.revision, still_true=True)
+        code = (await ask("recheck", id="old"))["digest"]
+        done = await ask("confirm", id="old", seen=memory.revision, code=code)
         assert (await agent.read("old")).memory.marks == ["ok"]
+        await agent.update("old", add_tags=["later"])
+        await agent.update("old", remove_tags=["later"])
         await ask("take_back", action=done["action"])
         assert (await agent.read("old")).memory.marks == ["recheck"]
+
+
+@pytest.mark.parametrize("share", [False, True], ids=["standalone", "project"])
+async def test_purged_text_is_not_brought_back(share, vault, tmp_path):
+    async with working_in(checkout(tmp_path / "code"), vault) as agent:
+        await agent.init_project()
+        memory, ask = await note(agent, f"It is {SECRET}.", share=share), calling(agent)
+        done = await ask("update", id=memory.id, base_revision=memory.revision, body="It is gone.")
+        calls = [("take_back", {"action": done["action"]})]
+        if not share:
+            last = (await ask("activity"))["changes"][0]
+            plan = await ask("preview", commit=last["commit"], id=memory.id)
+            calls.append(("undo", {"plan": plan["plan"]}))
+        await purge(agent)
+        for call, given in calls:
+            with pytest.raises(NotFoundError, match="A purge came after"):
+                await ask(call, **given)
+        assert await body_of(agent, memory.id) == "It is gone."
+
+
+async def test_a_forgotten_memory_gets_its_last_text_back(vault):
+    first, ask = await note(vault, "First."), calling(vault)
+    await vault.update(first.id, body="Second.")
+    await vault.delete(first.id, reason="Stale")
+    done = await ask("restore", id=first.id, revision=first.revision)
+    await ask("take_back", action=done["action"])
+    [gone] = await ask("forgotten")
+    assert (gone.body, gone.retired_reason) == ("Second.", "Stale")
+    await vault.restore(first.id, first.revision)
+    await vault.undo()
+    assert [gone.body for gone in await ask("forgotten")] == ["Second."]
+
+
+async def test_a_preview_promises_nothing_that_an_undo_would_not_do(clones, tmp_path):
+    await contradict(clones, memory := await note(clones[0]), "One.", "Two.")
+    async with working_in(checkout(tmp_path / "code"), clones[1], "cy") as agent:
+        await agent.init_project()
+        await agent.share((await note(agent, "For all.", "Shared")).id)
+        plans = [await calling(agent)("preview", author=name) for name in ("bo", "cy")]
+        assert [(plan["changes"], plan["shared"]) for plan in plans] == [(0, 0), (0, 2)]
+        assert await body_of(agent, memory.id) == "One."
 
 
 async def test_a_restore_does_not_overwrite_what_was_not_seen(vault):

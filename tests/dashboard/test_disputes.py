@@ -1,7 +1,7 @@
 """Settling changes the disputed part alone."""
 
 import pytest
-from dashboard.browsing import button, click_twice, contradict
+from dashboard.browsing import button, click_twice, contradict, visit
 from playwright.async_api import expect
 
 from herdbook import open_vault
@@ -100,3 +100,41 @@ async def test_a_refused_settlement_is_shown_in_its_panel(clones, dashboard, pag
     alert = page.locator("article").get_by_role("alert")
     await expect(alert).to_contain_text("was changed again since")
     await expect(alert).to_be_in_viewport(ratio=0.9)
+
+
+async def test_an_older_draft_settles_nothing_unseen_and_a_dropped_one_returns(
+    clones, dashboard, page
+):
+    b, memory = clones[1], await note(clones[1], text(80, "a", "x"))
+    await b.sync()
+    await page.goto(dashboard(b))
+    form, body, toast = (
+        page.get_by_role("dialog"),
+        page.locator("[name=body]"),
+        page.locator(".toast"),
+    )
+    await page.locator(".card").click()
+    await button(page, "Edit").click()
+    await body.fill(text(80, "a", "y"))
+    await page.keyboard.press("Escape")
+    await contradict(clones, memory, text(81, "a", "x"), text(82, "a", "x"))
+    await visit(page, "Conflicts")
+    await button(page, "Edit and settle").click()
+    await button(form, "Save").click()
+    await expect(body).to_have_value(text(81, "a", "y"))
+    assert len(await b.conflicts()) == 1
+    await button(form, "Save").click()
+    await expect(toast).to_contain_text("Settled")
+    assert (await body_of(b, memory.id), await b.conflicts()) == (text(81, "a", "y"), [])
+
+    await visit(page, "Memories")
+    await page.locator(".card").click()
+    await button(page, "Edit").click()
+    await body.fill(text(83, "a", "y"))
+    await b.update(memory.id, body=text(99, "a", "y"))
+    await button(form, "Save").click()
+    await button(form, "Keep theirs").click()
+    await expect(toast).to_contain_text("Dropped your edit")
+    await button(toast, "Take back").click()
+    await button(page, "Edit draft").click()
+    await expect(body).to_have_value(text(83, "a", "y"))

@@ -92,8 +92,10 @@ async def test_text_stays_text(url, page):
 @pytest.mark.skipif(not AXE.exists(), reason="`make axe` installs axe-core.")
 @pytest.mark.parametrize("scheme", ["light", "dark"])
 async def test_axe_finds_no_serious_fault(scheme, url, page):
-    await page.emulate_media(color_scheme=scheme, reduced_motion="reduce")
     await page.goto(url)
+    await button(page, "Settings and keys").click()
+    await page.get_by_label(scheme).check()
+    await page.keyboard.press("Escape")
     await expect(page.locator("html")).to_have_attribute("data-theme", scheme)
     await page.evaluate(AXE.read_text())
 

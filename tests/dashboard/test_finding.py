@@ -55,6 +55,8 @@ async def test_by_file_key_mark_use_and_forgotten_state(vault, dashboard, page, 
         await expect(page.locator(".card", has_text="Old")).to_contain_text("used 2×")
         await button(facets, "never reached an agent 2").click()
         await expect(names).to_have_text(["Named", "Scoped"])
+        assert "Named" in await agent.briefing()
+        await expect(names).to_have_count(0)
         await page.get_by_label("Remove the filter Use").click()
 
         await page.get_by_label("Search memories").fill("zebra")

@@ -24,8 +24,12 @@ async def test_each_field_is_shown_and_can_be_edited(vault, dashboard, page):
     await expect(form.locator("[name]")).to_have_count(len(second))
     for name, value in second.items():
         control = form.locator(f"[name={name}]")
-        enter = control.select_option if table.FIELDS[name].shape.form == "choice" else control.fill
-        await enter(value[0] if isinstance(value, list) else str(value))
+        typed = value[0] if isinstance(value, list) else str(value)
+        if table.FIELDS[name].shape.form == "choice":
+            await control.select_option(typed)
+        else:
+            await control.press("Control+a")
+            await page.keyboard.type(typed)
     await form.get_by_role("button", name="Save", exact=True).click()
     await expect(form).to_be_hidden()
     assert held((await vault.read(memory.id)).memory, first) == first | second

@@ -140,3 +140,46 @@ async def test_a_choice_that_an_agent_overtakes_says_so(clones, dashboard, page)
     await expect(toast).to_contain_text("no open conflict")
     await expect(page.get_by_text("Nothing needs you")).to_be_visible()
     assert await body_of(b, memory.id) == text(81, host="b")
+
+
+async def test_the_key_takes_back_the_last_action_and_no_other(vault, dashboard, page):
+    tools = under_review(vault)
+    for name in ("Good", "Bad"):
+        await tools["memory_write"](name=name, type="project", body=f"{name} advice.")
+    await internal.claim(vault, "login")
+    await page.goto(dashboard(vault) + "#needs")
+    items, toast = page.get_by_role("article"), page.locator(".toast")
+    await button(items.first, "Accept").click()
+    await expect(items).to_have_count(1)
+    await just_before(page, "settle", lambda: page.keyboard.press("u"))
+    await button(items, "Accept").click()
+    await expect(toast).to_contain_text("Taken back: Accepted “Bad”")
+
+    await visit(page, "Who is doing what")
+    await button(page, "Release").click()
+    await button(page, "Release it").click()
+    await expect(page.get_by_role("dialog")).to_be_hidden()
+    await page.keyboard.press("u")
+    await expect(toast).to_contain_text("cannot be taken back")
+    assert [memory.name for memory in (await vault.list()).memories] == ["Good"]
+
+
+async def test_only_code_that_was_shown_is_confirmed(vault, dashboard, page, tmp_path):
+    code = checkout(tmp_path / "code", app="RETRIES = 3\n")
+    async with working_in(code, vault) as agent:
+        memory = await note(agent, "`RETRIES` is 3.", evidence=["path:app.py"])
+        checkout(code, app="RETRIES = 4\n")
+        await page.goto(dashboard(vault, project=code) + "#recheck")
+        item = page.get_by_role("article")
+        await expect(item).to_contain_text("+RETRIES = 4")
+        checkout(code, app="RETRIES = 0x3\n")
+        await expect(item).to_contain_text("+RETRIES = 0x3")
+
+        async def edit():
+            (code / "app.py").write_text("RETRIES = 99\n")
+
+        await just_before(page, "confirm", edit)
+        await button(item, "Still true").click()
+        await expect(item.get_by_role("alert")).to_contain_text("changed again")
+        await expect(item).to_contain_text("+RETRIES = 99")
+        assert (await agent.read(memory.id)).memory.marks == ["recheck"]

@@ -15,7 +15,7 @@ from herdbook.api import internal
 from herdbook.api.logged import all_logged, operation
 from herdbook.api.vault import Vault
 from herdbook.model import arguments
-from herdbook.model.errors import HerdbookError, NotFoundError
+from herdbook.model.errors import ConflictError, HerdbookError, NotFoundError
 from herdbook.model.memory import Memory
 from herdbook.model.results import ChangeResult, ClaimResult, UndoResult
 from herdbook.operations import activity, browse, overview, rechecks, sides, work
@@ -125,6 +125,14 @@ class Oversight:
     async def recheck(self, id: str) -> Data:
         return await self._run(rechecks.recheck, self._caller, id)
 
+    async def confirm(self, id: str, seen: str, code: str) -> Data:
+        """It is still true, of the revision that was `seen` and the `code` that `recheck` gave."""
+        if (await self._run(rechecks.recheck, self._caller, id))["digest"] != code:
+            raise ConflictError(
+                "The code has changed again, so nothing was confirmed. Look at it again.", fields=[]
+            )
+        return await self._act(lambda vault: vault.update(id, still_true=True), id, seen)
+
     async def activity(
         self,
         author: object = None,
@@ -167,6 +175,7 @@ class Oversight:
         return {
             "plan": self._previews.add(plan),
             "changes": len(undone),
+            "shared": sum(step.shared for step in steps),
             "reopens": sum(step.reopened for step in steps),
             "memories": await self._run(lambda: [activity.outcome(*one) for one in first]),
             "total": len(would),

@@ -40,6 +40,7 @@ class Calls:
             "choices": self._choices,
             "dispute": oversight.dispute,
             "recheck": oversight.recheck,
+            "confirm": oversight.confirm,
             "activity": oversight.activity,
             "authors": oversight.authors,
             "preview": oversight.preview,

@@ -2,7 +2,8 @@
 
 import heapq
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from copy import copy
 from dataclasses import dataclass, replace
 from itertools import repeat
 from typing import Any
@@ -21,7 +22,7 @@ from herdbook.operations.caller import Caller
 from herdbook.operations.history import Selection
 from herdbook.operations.open_vaults import IndexedStore
 from herdbook.operations.undo import Undo
-from herdbook.store import log, skim
+from herdbook.store import erasing, log, skim
 from herdbook.store.base import Store
 from herdbook.store.draft import Draft
 from herdbook.store.log import Touch
@@ -102,14 +103,18 @@ def authors(caller: Caller) -> list[str]:
 
 
 class UndoChosen(Undo):
-    """Just these changes, newest first. A dry run notes what it `would` make of each memory."""
+    """Just these changes, newest first. A preview notes what it `would` make of each memory."""
 
     def __init__(
-        self, indexed: IndexedStore[StandaloneStore], touches: list[Touch], *, dry_run: bool = True
+        self, caller: Caller, indexed: IndexedStore[StandaloneStore], touches: Iterable[Touch]
     ) -> None:
         super().__init__(None, None, None, dry_run=False)
-        self._indexed, self._touches, self._many = indexed, touches, True
-        self._is_preview = dry_run
+        self._erasure = erasing.last_erasure(indexed.store)  # Before any text is read.
+        found, shared = list(touches), caller.shared()
+        # Its life goes on in the project vault, and an undo here would make it two.
+        self._touches = [touch for touch in found if not (shared and shared.store.find(touch.id))]
+        self._indexed, self._many, self._is_preview = indexed, True, True
+        self.shared = len(found) - len(self._touches)
         self.would: dict[str, tuple[Version | None, Version | None]] = {}
         self.reopened = 0  # Conflicts and proposals.
 
@@ -117,6 +122,10 @@ class UndoChosen(Undo):
         return self._indexed
 
     def apply(self, indexed: IndexedStore[Store], draft: Draft) -> UndoResult:
+        if erasing.last_erasure(indexed.store) != self._erasure:
+            raise NotFoundError(
+                "A purge came after this preview, so nothing was undone. Open it again."
+            )
         result = super().apply(indexed, draft)
         if self._is_preview:
             self.would = dict(draft.changed)
@@ -127,9 +136,10 @@ class UndoChosen(Undo):
 
     def as_previewed(self, preview: UndoResult) -> "UndoChosen":
         """The real thing, which leaves alone whatever the person was not shown."""
-        shown = {(change.commit, change.id) for change in preview.undone}
-        touches = [touch for touch in self._touches if (touch.oid, touch.id) in shown]
-        return UndoChosen(self._indexed, touches, dry_run=False)
+        shown, real = {(change.commit, change.id) for change in preview.undone}, copy(self)
+        real._touches = [touch for touch in self._touches if (touch.oid, touch.id) in shown]
+        real._is_preview = False
+        return real
 
 
 def undo_of_one(caller: Caller, commit: object, id: object) -> list[UndoChosen]:
@@ -137,8 +147,8 @@ def undo_of_one(caller: Caller, commit: object, id: object) -> list[UndoChosen]:
     for indexed in caller.home.stores():
         objects = indexed.store.repository.objects
         if objects.find(oid, "commit") is not None:
-            touches = log.touches(indexed.store.converter(), oid, commits.read(objects, oid), id)
-            return [UndoChosen(indexed, touches)]
+            touches = log.each_touch(indexed.store.converter(), oid, commits.read(objects, oid), id)
+            return [UndoChosen(caller, indexed, touches)]
     raise NotFoundError("That change is no longer in the history. Look for it again.")
 
 
@@ -147,10 +157,10 @@ def undo_of_all(caller: Caller, wanted: Wanted) -> list[UndoChosen]:
     if not wanted.selection.author:
         raise InvalidError("Name one change, or an `author`.")
     each = (
-        (indexed, list(filter(wanted.has, wanted.selection.touches(indexed.store))))
+        UndoChosen(caller, indexed, filter(wanted.has, wanted.selection.touches(indexed.store)))
         for indexed in caller.home.stores()
     )
-    return [UndoChosen(indexed, touches) for indexed, touches in each if touches]
+    return [step for step in each if step._touches or step.shared]
 
 
 def outcome(id: str, before: Version | None, after: Version | None) -> Data:

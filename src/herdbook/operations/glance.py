@@ -67,7 +67,7 @@ def briefing(served: Served, budget: int) -> Glance | None:
         for indexed in caller.stores():
             indexed.index.close()
             indexed.index = _Unscanned(indexed.store)
-        return Glance(reads.briefing(caller, budget), size >= _HUGE)
+        return Glance(reads.briefing(caller, budget, shown=size >= _HUGE), size >= _HUGE)
 
 
 def is_unsynced(caller: Caller, since: float) -> bool:

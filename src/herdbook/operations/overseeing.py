@@ -15,6 +15,7 @@ from herdbook.operations.caller import Caller
 from herdbook.operations.open_vaults import IndexedStore
 from herdbook.operations.senders import Sender
 from herdbook.operations.write_path import Step
+from herdbook.store import erasing
 from herdbook.store.base import Store
 from herdbook.store.draft import Draft
 
@@ -32,6 +33,7 @@ class Done(NamedTuple):
     memories: list[_Made]
     files: dict[str, tuple[bytes | None, bytes | None]]
     subjects: list[str]
+    erasure: bytes | None
 
 
 class Overseer(Sender):
@@ -39,9 +41,11 @@ class Overseer(Sender):
 
     def __init__(self, id: object = None, seen: object = None) -> None:
         self._seen = seen and (arguments.memory_id("id", id), arguments.revision("seen", seen))
+        self._erasure: bytes | None = None
         self.done: list[Done] = []
 
-    def begins(self, draft: Draft) -> None:
+    def begins(self, store: Store, draft: Draft) -> None:
+        self._erasure = erasing.last_erasure(store)
         if isinstance(self._seen, tuple):
             id, revision = self._seen
             if (current := draft.find(id)) is None or current.revision != revision:
@@ -61,7 +65,7 @@ class Overseer(Sender):
             if not path.startswith(f"{layout.PROFILES}/")
         }
         if memories or files:
-            self.done.append(Done(store, memories, files, draft.subjects))
+            self.done.append(Done(store, memories, files, draft.subjects, self._erasure))
 
 
 class TakeBack(Step[ChangeResult]):
@@ -80,11 +84,17 @@ class TakeBack(Step[ChangeResult]):
 
     def apply(self, indexed: IndexedStore[Store], draft: Draft) -> ChangeResult:
         store, done = indexed.store, self._done
+        if erasing.last_erasure(store) != done.erasure:
+            raise NotFoundError(
+                "A purge came after that, and taking it back might bring back what was erased. "
+                "Undo it in Activity, if it is still there."
+            )
         for made in done.memories:
-            if not reversal.reverse(store, draft, made, None):
-                current = draft.find(made.id)
-                if reversal.says(current) != reversal.says(made.before):
-                    raise reversal.contested(store, made, None, current, ())
+            current = draft.find(made.id)
+            if not (
+                reversal.reverse(store, draft, made, None) or reversal.is_reversed(made, current)
+            ):
+                raise reversal.contested(store, made, None, current, ())
         for path, (before, after) in done.files.items():
             if draft.read(path) not in (before, after):
                 raise ConflictError(

@@ -2,7 +2,9 @@
 
 import os
 import time
+from collections import Counter
 from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 from herdbook.model import times
@@ -10,7 +12,7 @@ from herdbook.model.errors import HerdbookError
 from herdbook.model.memory import Memory, Summary
 from herdbook.operations import browse, reads, review, sides, status, survey, work
 from herdbook.operations.caller import Caller
-from herdbook.operations.collection import AskedFilter, ask, marked, read_counts
+from herdbook.operations.collection import AskedFilter, ask, marked
 from herdbook.receipts import ledger, stamps
 from herdbook.search import postings, queries
 from herdbook.sessions import threads
@@ -25,10 +27,16 @@ Data = dict[str, Any]
 EXCERPT, WHOLE = 240, 2**30
 
 
+def _outside(caller: Caller) -> str:
+    """The code's state. What no cheap look tells, as an unstaged edit, shows within a minute."""
+    here = caller.checkout
+    code = stamps.Stamps(str(here.root), str(here.git_dir)).of(stamps.HEAD) if here else ""
+    return f"{code} {time.time() // 60}"
+
+
 def mark(caller: Caller, sessions: str) -> str:
     """Cheap, and different whenever `overview` would be, apart from the counts of reads."""
-    # What no cheap look can tell, such as an expiry or unstaged code, shows within a minute.
-    parts: list[object] = [time.time() // 60, list(caller.home.errors())]
+    parts: list[object] = [_outside(caller), list(caller.home.errors())]
     for indexed in caller.stores():
         store = indexed.store
         parts += [
@@ -38,8 +46,6 @@ def mark(caller: Caller, sessions: str) -> str:
         parts += [sync_state.load(store.state), proposals.places(store)]
     if caller.checkout:
         parts.append(ledger.load(caller.checkout))
-        place = str(caller.checkout.root), str(caller.checkout.git_dir)
-        parts.append(stamps.Stamps(*place).of(stamps.HEAD))
     with suppress(OSError):
         parts.append(os.stat(threads.path(sessions)).st_mtime_ns)
     return str(hash(repr(parts)))
@@ -54,7 +60,6 @@ def overview(caller: Caller, sessions: str, body_size: int) -> Data:
     memories = marked(
         caller, [(indexed, [row.summary for row in rows]) for indexed, rows in answers.each]
     )
-    read = read_counts(stores)
     known = ledger.load(caller.checkout) if caller.checkout else ledger.Ledger()
     half_life = survey.settings(stores).half_life_days
     by_label = {indexed.store.label: indexed for indexed in stores}
@@ -79,12 +84,13 @@ def overview(caller: Caller, sessions: str, body_size: int) -> Data:
     home = caller.home.find()
     return {
         "mark": seen,
+        "code_mark": _outside(caller),
         "at": now,
         "me": caller.author or (home.store.person if home else None),
         "status": status.status(caller),
         "memories": memories,
         "bodies": bodies,
-        "reads": dict(read),
+        "reads": _reached(caller),
         "forgotten": len(forgotten),
         "health": {memory.id: health(memory) for memory in examined if memory.evidence},
         "verdicts": survey.tally(map(known.verdict, examined)),
@@ -121,9 +127,18 @@ def _vaults(caller: Caller) -> list[Data]:
 
 def reads_if_changed(caller: Caller, mark: str | None) -> Data | None:
     """Apart from the overview, as agents read far more often than they write."""
-    stores = caller.stores()
-    now = repr([usage.stamp(indexed.store.state) for indexed in stores])
-    return None if now == mark else {"mark": now, "reads": dict(read_counts(stores))}
+    now = repr([usage.stamp(*log) for log in _usage_logs(caller)])
+    return None if now == mark else {"mark": now, "reads": _reached(caller)}
+
+
+def _reached(caller: Caller) -> dict[str, int]:
+    """How often each memory was read, found, delivered or in a briefing, on this machine."""
+    return dict(sum((usage.counts(*log) for log in _usage_logs(caller)), Counter[str]()))
+
+
+def _usage_logs(caller: Caller) -> list[tuple[Path, str]]:
+    names = usage.READS, usage.BRIEFED
+    return [(indexed.store.state, name) for indexed in caller.stores() for name in names]
 
 
 def memory(caller: Caller, id: str) -> Memory:

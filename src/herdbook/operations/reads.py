@@ -157,12 +157,19 @@ def conflicts(caller: Caller, id: str | None) -> list[Conflict]:
 
 
 def briefing(
-    caller: Caller, budget: int | None, without: Sequence[str] = (), lean: bool = False
+    caller: Caller,
+    budget: int | None,
+    without: Sequence[str] = (),
+    lean: bool = False,
+    shown: bool = True,
 ) -> str:
-    """`lean` is for an agent whose hooks bring the other memories when they are due."""
+    """`lean` is for an agent whose hooks bring the other memories when they are due.
+
+    One that a better will replace is not `shown`, and so is not counted.
+    """
     if budget is None:
         size = settings.load().briefing_size
-        return briefing(caller, briefings.DEFAULT_BUDGET if size is None else size, without, lean)
+        budget = briefings.DEFAULT_BUDGET if size is None else size
     left = handoffs.find(caller)  # First, as it sees hand edits, which may supersede something.
     unfit = sorted(superseded(caller) | dead(caller) | set(without) | left.ids)
     reads = read_counts(caller.stores())
@@ -173,7 +180,7 @@ def briefing(
     )
     found = [(indexed, rows) for indexed, (rows, _) in answers.each]
     rows = fit_to_tell(caller, found)
-    return briefings.render(
+    text = briefings.render(
         briefings.in_order(rows, reads),
         sum(total - len(own) for _, (own, total) in answers.each) + len(rows),
         [id for indexed, _ in answers.each for id in records.disputed_ids(indexed.store)],
@@ -183,6 +190,10 @@ def briefing(
         claims.known(caller),
         lean,
     )
+    for indexed, own in found if shown else ():
+        told = {row.summary.id for row in own}.intersection(briefings.ids_in(text))
+        usage.note(indexed.store.state, told, usage.BRIEFED)
+    return text
 
 
 def fit_to_tell(

@@ -21,15 +21,23 @@ _HUNK = re.compile(r"^@@ -(\d+)(?:,(\d+))? .*\n((?:[-+\\].*\n?)*)", re.M)
 
 
 def recheck(caller: Caller, id: str) -> dict[str, Any]:
-    """The memory, and the changed lines of each file, where its record names a commit here."""
-    memory, code = reads.read(caller, id, None).memory, []
+    """The memory, and the changed lines of each file, where its record names a commit here.
+
+    `digest` differs when anything does that a person would judge it by.
+    """
+    memory, code, whole = reads.read(caller, id, None).memory, [], []
     data = caller.locate(memory.id)[0].store.blob(memory.revision) or b""
     for (commit, path), cited in list(_recorded(memory, data).items())[:_MOST_FILES]:
         with suppress(TimeoutError):
             if lines := _changed(caller, commit, path, cited, memory.why_marked or ""):
+                whole.append(lines)
                 shown = [line[:_WIDEST] + "…" * (len(line) > _WIDEST) for line in lines]
                 code.append({"path": path, "lines": shown[:_MOST_LINES], "total": len(lines)})
-    return {"memory": memory, "code": code}
+    return {
+        "memory": memory,
+        "code": code,
+        "digest": record.short(repr((memory.why_marked, whole)), 16),
+    }
 
 
 def _recorded(memory: Memory, data: bytes) -> dict[tuple[str, str], receipt.Receipt]:

@@ -36,10 +36,26 @@ def says(version: Version | None) -> str | None:
     return f"{table.fingerprint(memory)} {sorted(memory.tags)}" if memory else version.revision
 
 
+def _record(version: Version | None) -> set[str]:
+    return set(edits.record_of(version)) if version and fields.memory_in(version) else set()
+
+
+def is_reversed(made: Made, current: Version | None) -> bool:
+    """Whether the memory is as it was before. A confirmation changes only its record."""
+    if says(current) != says(made.before):
+        return False
+    is_confirmation = says(made.after) == says(made.before) is not None
+    return not (is_confirmation and _record(current) & (_record(made.after) - _record(made.before)))
+
+
+def _but_for_time(version: Version) -> Version:
+    return edits.changed(version, {"updated_at": None}) if fields.memory_in(version) else version
+
+
 def reverse(store: Store, draft: Draft, made: Made, commit: str | None) -> bool:
     """Merge the reverse of one change into the draft. False if that changes nothing."""
     before, after, current = made.before, made.after, draft.find(made.id)
-    if before == after or (says(current) == says(before) and current != after):
+    if before == after or (current != after and is_reversed(made, current)):
         return False
     if before is None or says(before) is None:
         # It was made or brought back. Taking that back forgets it, unless others built on it.
@@ -47,7 +63,10 @@ def reverse(store: Store, draft: Draft, made: Made, commit: str | None) -> bool:
             return False
         if says(current) != says(after):
             raise contested(store, made, commit, current, [FORGOTTEN])
-        new = edits.retired(current, f"undo of {commit}" if commit else "taken back")
+        # An earlier version may have been brought back, and not the one that was forgotten.
+        was = before if before and fields.memory_in(before) else current
+        reason = f"undo of {commit}" if commit else "taken back"
+        new = was if was.archived and not commit else edits.retired(was, reason)
     elif says(after) is None:
         if says(current) is not None:
             return False  # Someone has brought it back already.
@@ -58,7 +77,7 @@ def reverse(store: Store, draft: Draft, made: Made, commit: str | None) -> bool:
         merged = merge(after, current, before)
         if merged.disputed or merged.version is None:
             raise contested(store, made, commit, current, merged.disputed)
-        if merged.version == current:
+        if _but_for_time(merged.version) == _but_for_time(current):
             return False
         # A receipt that loses its record counts from the earlier version's time again.
         new = edits.stamped(merged.version, before)

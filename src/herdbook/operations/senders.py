@@ -76,7 +76,7 @@ class Sender:
     def answered_again(self) -> None:
         """The reply is an earlier call's, so the version in it may not be current."""
 
-    def begins(self, draft: Draft) -> None:
+    def begins(self, store: Store, draft: Draft) -> None:
         """Under the lock, before any step. It may refuse the change."""
 
     def published(self, store: Store, draft: Draft) -> None:

@@ -1,6 +1,5 @@
 """Memories for a session, and the record of which versions it has been shown."""
 
-import re
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import ExitStack, suppress
 from pathlib import Path
@@ -90,7 +89,7 @@ class Memories:
 
     def note_start(self, text: str, told: Sequence[str], *, anew: bool) -> None:
         """Record what a start has shown. Unless `anew`, the context still has what it had."""
-        ids = [*told, *re.findall(r"(?m)^- \[([\w-]+)\]", text)]
+        ids = [*told, *briefing.ids_in(text)]
         with suppress(HerdbookError):
             revisions = {id: memory.revision for id, memory in self._live(ids).items()}
             with self._shown.lock:

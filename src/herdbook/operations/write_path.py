@@ -182,7 +182,7 @@ class Change(Generic[R]):
             raise _Repeated
         if self._confirm:
             self._confirm.check_claim(caller, indexed.store)
-        caller.sender.begins(draft)
+        caller.sender.begins(indexed.store, draft)
         draft.request = call or caller.part_of
         self._results = [self._applied(step, indexed, draft) for step in self._steps]
         if call and self._steps[0].keeps_answer:

@@ -1,6 +1,7 @@
 """What an agent should know before it starts, within a budget."""
 
 import math
+import re
 import sqlite3
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -95,6 +96,11 @@ def entry(row: Row, room: int) -> str:
     why = f": {summary.why_marked}" if summary.why_marked else ""
     marks = [mark + why * (mark == "recheck") for mark in told]
     return cards.entry(msgspec.structs.asdict(summary), row.body, room, marks)
+
+
+def ids_in(text: str) -> list[str]:
+    """Of the entries in a briefing."""
+    return re.findall(r"(?m)^- \[([\w-]+)\]", text)
 
 
 def render(

@@ -16,6 +16,7 @@ from herdbook.system import files, flushing, staging
 
 # All of it is made again when it is needed. An index keeps old text in its free pages.
 _CACHES = ("*.sqlite*", "shown", "latest", "skimmed", "damaged-index", "stamps", "tmp/*")
+_ERASURE = "erasure"
 
 
 def _files_in(folder: Path) -> Iterator[tuple[str, bytes]]:
@@ -54,8 +55,14 @@ def erase_in(
                 os.removedirs(source.parent)
 
 
+def last_erasure(store: Store) -> bytes | None:
+    """It changes with each purge. A process that holds old text must then not write that again."""
+    return files.read_if_present(store.state / _ERASURE)
+
+
 def erase_local(store: Store, eraser: Eraser, *, but: Container[str] = ()) -> None:
     """Under the lock: files that are not committed, and the state that is no mere cache."""
+    staging.replace(store.state / _ERASURE, os.urandom(8).hex().encode(), store.scratch)
     erase_in(store.root, eraser, store.scratch, but=but)
     erase_in(store.state / "set-aside", eraser, store.scratch)
     folder = store.requests.folder

@@ -9,14 +9,15 @@ from pathlib import Path
 from herdbook.system import staging
 
 MOST_BYTES = 2 << 20
-_NAME = "reads"
+# Apart, since a briefing prefers what is read, and would otherwise come to prefer itself.
+READS, BRIEFED = "reads", "briefed"
 # A line is an id, or `ID *N` for N reads. No id starts with `*`.
 _LINE = re.compile(r"^([\w-]+)(?: \*(\d{1,12}))?\r?$", re.M)
 
 
-def note(state: Path, ids: Iterable[str]) -> None:
+def note(state: Path, ids: Iterable[str], name: str = READS) -> None:
     """One append. A read never fails because of it."""
-    staging.append_hint(state / _NAME, "".join(f"{id}\n" for id in ids), MOST_BYTES, _shrunk)
+    staging.append_hint(state / name, "".join(f"{id}\n" for id in ids), MOST_BYTES, _shrunk)
 
 
 def _shrunk(path: Path) -> bytes:
@@ -35,17 +36,17 @@ def _read(path: Path) -> dict[str, int]:
     return found
 
 
-def counts(state: Path) -> Counter[str]:
+def counts(state: Path, name: str = READS) -> Counter[str]:
     """How often each memory was read."""
     with suppress(OSError):
-        return Counter(_read(state / _NAME))
+        return Counter(_read(state / name))
     return Counter()
 
 
-def stamp(state: Path) -> tuple[int, int] | None:
+def stamp(state: Path, name: str) -> tuple[int, int] | None:
     """It differs whenever `counts` would."""
     with suppress(OSError):
-        status = (state / _NAME).stat()
+        status = (state / name).stat()
         return status.st_size, status.st_mtime_ns
     return None
 

@@ -8,16 +8,24 @@ const UNKNOWN = "The dashboard did not answer, so this may or may not have been 
 function useActions(refresh) {
   const [toast, setToast] = useState();
   const [done, setDone] = useState([]);
+  // For each thing that the person set out to do, a promise of its action; of null if it has none.
+  const tried = useRef([]).current;
   useEffect(() => {
     const timer = toast && !toast.tone && setTimeout(() => setToast(undefined), TOAST_MS);
     return () => clearTimeout(timer);
   }, [toast]);
 
   /** With a `tone` it stays until it is dismissed. `undo` resolves once it is taken back. */
-  function tell(text, { tone = "", undo, more = [] } = {}) {
+  function show(text, { tone = "", undo, more = [] } = {}) {
     const action = undo && { text, undo, at: new Date().toISOString() };
     if (action) setDone((old) => [action, ...old].slice(0, MOST_ACTIONS));
     setToast({ text: [text, ...more].join(" "), tone, action });
+    return action;
+  }
+
+  function tell(text, options) {
+    const action = show(text, options);
+    if (action) tried.push(action);
   }
 
   /** Resolves to the result and the vault after it, so that no word runs ahead of the page. */
@@ -33,34 +41,51 @@ function useActions(refresh) {
   }
 
   /** Make one change, and tell what `say` makes of the result. A failure is the caller's to show. */
-  async function perform(name, given, say) {
-    const [result, data] = await change(name, given);
-    const more = result.warnings ?? [];
-    const undo = result.action && (async () => (await change("take_back", { action: result.action }))[0]);
-    // An edit that removes lines always warns, and that is no news to the person who made it.
-    const tone = more.length > Math.sign(result.removed_lines ?? 0) ? "warn" : "";
-    tell(say(result, data), { tone, undo, more: tone ? more : [] });
-    return result;
+  async function perform(name, given, say, onceTakenBack) {
+    const told = change(name, given).then(([result, data]) => {
+      async function undo() {
+        const [reversed] = await change("take_back", { action: result.action });
+        onceTakenBack?.();
+        return reversed;
+      }
+      const more = result.warnings ?? [];
+      // An edit that removes lines always warns, and that is no news to the person who made it.
+      const tone = more.length > Math.sign(result.removed_lines ?? 0) ? "warn" : "";
+      return [result, show(say(result, data), { tone, undo: result.action && undo, more: tone ? more : [] })];
+    });
+    tried.push(told.then(([, action]) => action, () => null));
+    return (await told)[0];
   }
 
-  const complain = (failure) => tell(failure.message, { tone: "bad" });
+  const complain = (failure) => show(failure.message, { tone: "bad" });
 
   /** A failure is the caller's to show. */
   async function takeBack(action) {
-    if (action.isGoing) return;
-    action.isGoing = true;
+    if (action.state) return;
+    action.state = "going";
     try {
       const more = (await action.undo())?.warnings ?? [];
+      action.state = "gone";
       setDone((old) => old.filter((other) => other !== action));
-      tell(`Taken back: ${action.text}`, { tone: more.length ? "warn" : "", more });
+      show(`Taken back: ${action.text}`, { tone: more.length ? "warn" : "", more });
     } catch (failure) {
-      action.isGoing = false;
+      action.state = undefined;
       throw failure;
     }
   }
 
+  /** It waits for an action that is under way, and never passes over one to take back an earlier. */
+  async function takeBackLast() {
+    for (const each of tried.toReversed()) {
+      const action = await each;
+      if (!action) return show("The last thing you did cannot be taken back. Ctrl+K leads to your recent actions.", { tone: "warn" });
+      if (action.state !== "gone") return takeBack(action).catch(complain);
+    }
+    show("There is nothing to take back.");
+  }
+
   return {
-    toast, done, tell, perform, complain, takeBack,
+    toast, done, tell, perform, complain, takeBack, takeBackLast,
     dismiss: () => setToast(undefined),
     act: (...what) => perform(...what).catch(complain),
   };

@@ -45,6 +45,12 @@ function useChanges(given, mark) {
   return { ...(state.key === key && state), error: first.error, older };
 }
 
+const ProjectVaultNotice = ({ app }) => app.data.status.project_vault && html`
+  <${Notice} tone="">
+    Changes in the project vault are not listed or undone here. They are in the code's repository, for <code>git log</code> and
+    ${" "}<code>git revert</code>.
+  <//>`;
+
 const OUTCOMES = { update: "is changed back", forget: "is forgotten", restore: "comes back" };
 
 /** `given` names one change, or an author and the filters. */
@@ -63,6 +69,10 @@ function UndoPreview({ app, given, title, onClose }) {
       ${!plan && !error && html`<p class="muted" role="status">Working out what that would do…</p>`}
       ${plan && html`
         <p>${plan.changes ? "Nothing has been done yet. What others changed since stays." : "Undoing this would change nothing."}</p>
+        ${!plan.changes && app.data.conflicts.some((conflict) => conflict.id === given.id)
+          && html`<${Notice} tone="">Its memory has an open conflict. A side that was set aside is dropped by settling that.<//>`}
+        ${plan.shared > 0 && html`<${Notice}>Left alone: ${counted(plan.shared, "change")} to what has moved to the project vault.<//>`}
+        ${given.author && html`<${ProjectVaultNotice} app=${app} />`}
         <div class="outcomes" tabindex="0" role="group" aria-label="What would happen">
           ${plan.memories.map(({ name, action, diff }) => html`
             <h3 dir="auto">${name} <small>${OUTCOMES[action]}</small></h3>
@@ -85,7 +95,7 @@ function ActivityFilters({ app, wanted, onChange, changes }) {
   const authors = useCall("authors", {}, app.data.mark).result ?? [];
   const known = useMemo(() => new Set(app.data.memories.map(profileOf)), [app.data.memories]);
   // A project whose memories are all forgotten is known by its changes.
-  const profiles = [...new Set([...known, ...changes.map((change) => change.profile)])].filter(Boolean).sort();
+  const profiles = [...known, ...changes.map((change) => change.profile)].filter(Boolean).map(oneProfile).sort();
   const bind = (name) => ({ value: wanted[name], onInput: (event) => onChange({ ...wanted, [name]: event.target.value }) });
   const select = (name, label, any, values) => html`
     <select aria-label=${label} ...${bind(name)}>
@@ -127,6 +137,7 @@ function Activity({ app, activity: [wanted, setWanted] }) {
       ${wanted.author && changes?.length > 0 && html`<button onClick=${previewAll}>Undo all of these</button>`}
     <//>
     ${LIVE && html`<${ActivityFilters} app=${app} wanted=${wanted} onChange=${setWanted} changes=${changes ?? []} />`}
+    <${ProjectVaultNotice} app=${app} />
     <${Failure} error=${error} />
     ${changes?.length === 0 && !next && html`<${Empty} icon="activity" title="No changes"><p>Each write by any agent is listed here, if it passes the filters.</p><//>`}
     ${runs(changes ?? [], (change) => dayOf(change.at)).map(([day, own]) => html`

@@ -93,13 +93,17 @@ const forgetting = ({ id, name, revision }, reason) => [
 function Forget({ app, memory, onClose }) {
   const [reason, setReason] = useState("");
   const [error, setError] = useState();
+  const [busy, setBusy] = useState(false);
   async function onSubmit(event) {
     event.preventDefault();
+    if (busy) return;
+    setBusy(true);
     try {
       await app.perform(...forgetting(memory, reason.trim() || null));
       onClose();
     } catch (failure) {
       setError(failure);
+      setBusy(false);
     }
   }
   return html`
@@ -108,7 +112,7 @@ function Forget({ app, memory, onClose }) {
         <p>“${memory.name}” leaves search and the briefing. It stays in the history.</p>
         <label>Reason, if you like<input autofocus value=${reason} onInput=${(event) => setReason(event.target.value)} /></label>
         <${Refusal} error=${error} />
-        <footer><button class="danger">Forget it</button><button type="button" onClick=${onClose}>Cancel</button></footer>
+        <footer><button class="danger" aria-disabled=${busy}>Forget it</button><button type="button" onClick=${onClose}>Cancel</button></footer>
       </form>
     <//>`;
 }

@@ -28,15 +28,16 @@ const drafts = (() => {
 
 const draftName = ({ form }) => form.name.trim() || "Untitled";
 
+function reviveDraft(key, draft) {
+  if (drafts.get(key)) throw { message: "You have begun another draft in its place. Save that first." };
+  drafts.set(key, draft);
+}
+
 function discardDraft(app, key) {
   const draft = drafts.get(key);
   if (!draft) return;
   drafts.drop(key);
-  async function undo() {
-    if (drafts.get(key)) throw { message: "You have begun another draft in its place. Save that first." };
-    drafts.set(key, draft);
-  }
-  app.tell(`Discarded the draft of ${quoted(draftName(draft))}.`, { undo });
+  app.tell(`Discarded the draft of ${quoted(draftName(draft))}.`, { undo: () => reviveDraft(key, draft) });
 }
 
 function Drafts({ app, onClose }) {

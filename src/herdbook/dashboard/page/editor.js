@@ -28,6 +28,11 @@ function control({ name, label, form, options, required, placeholder }, bound) {
 
 const editedFields = ({ form, start }) => Object.keys(form).filter((field) => form[field] !== start[field]);
 
+/** A draft as if it had started from the current version, with one side's disputed parts. */
+const startedFrom = (choices, side) => ({ form: formOf(choices[side]), start: formOf(choices.current), base: choices.current.revision });
+
+const MERGED_UNSEEN = { message: "Not saved yet: the memory had changed. The form now has that change too. Look at it, and save again." };
+
 function saidOfSave({ memory, created, changed, merged, similar }, settled) {
   const name = quoted(memory.name);
   if (created === false) return `${name} says the same already, so no second memory was made.`;
@@ -67,39 +72,47 @@ function Editor({ app, memory, id = memory?.id, settles, onClose }) {
     onClose();
   }
 
-  async function save(sent, asNew = !id) {
+  /** `givenUp` is a draft that this one replaces, and that comes back if the save is taken back. */
+  async function save(sent, { asNew = !id, givenUp } = {}) {
     if (saving) return;
     const fields = asNew ? Object.keys(sent.form) : editedFields(sent);
     const given = Object.fromEntries(fields.map((field) => [field, argumentOf(IN_FORM[field], sent.form[field])]));
     const resolve = isOpen && !asNew ? [settles.revision] : [];
     const say = (result) => saidOfSave(result, resolve.length);
+    const revive = givenUp && (() => drafts.get(key) || drafts.set(key, givenUp));
     setSaving(true);
     try {
       let result;
       if (asNew) result = await app.perform("write", given, say);
       else if (fields.length || isOpen) {
-        // Settling accepts what stands, so that has to be what the person saw.
-        result = await app.perform("update", { ...given, id, base_revision: sent.base, resolve, strict: !fields.length }, say);
-      } else app.tell("Nothing was saved, as nothing differs from the vault.");
+        // Settling accepts all that stands, so nothing may be merged in that the form did not show.
+        const strict = resolve.length > 0;
+        result = await app.perform("update", { ...given, id, base_revision: sent.base, resolve, strict }, say, revive);
+      } else if (givenUp) app.tell(`Dropped your edit of ${quoted(draftName(givenUp))}.`, { undo: () => reviveDraft(key, givenUp) });
       // The form may have been closed meanwhile, and opened again to type more.
       if (drafts.get(key) === sent) drafts.drop(key);
       onClose();
       if (asNew) app.open(result.memory.id);
     } catch (failure) {
-      const isDispute = !asNew && !failure.memory?.retired_at && failure.fields?.some((field) => field in IN_FORM);
-      const choices = isDispute && await call("choices", { ...given, id, base_revision: sent.base }).catch(() => undefined);
-      const open = choices?.fields?.length > 0 && choices.fields.every((field) => field in IN_FORM);
-      setRival(open ? { ...choices, open } : undefined);
-      setError(open ? undefined : { ...failure });
-      if (!element.current) app.tell(`Not saved, and kept as a draft. ${failure.message}`, { tone: "bad" });
+      const isStale = !asNew && failure.code === "conflict" && !failure.memory?.retired_at;
+      const choices = isStale && await call("choices", { ...given, id, base_revision: sent.base }).catch(() => undefined);
+      if (element.current) afterRefusal(failure, choices);
+      else app.complain({ message: `Not saved, and kept as a draft. ${failure.message}` });
     } finally {
       setSaving(false);
     }
   }
 
-  /** The draft as if it had started from the current version, with one side's disputed parts. */
+  function afterRefusal(failure, choices) {
+    const open = choices?.fields?.length > 0 && choices.fields.every((field) => field in IN_FORM);
+    const merges = isOpen && choices?.fields?.length === 0;
+    if (merges) change(startedFrom(choices, "mine"));
+    setRival(open ? { ...choices, open } : undefined);
+    setError(open ? undefined : merges ? MERGED_UNSEEN : failure);
+  }
+
   function rebased(side) {
-    const next = { form: formOf(rival[side]), start: formOf(rival.current), base: rival.current.revision };
+    const next = startedFrom(rival, side);
     change(next);
     setRival({ ...rival, open: false });
     return next;
@@ -131,7 +144,7 @@ function Editor({ app, memory, id = memory?.id, settles, onClose }) {
       { title: "Mine", note: "not saved yet", content: against(rival.mine, rival.theirs),
         action: html`<${Action} waiting=${waiting} run=${() => save(rebased("mine"))}>Keep mine<//>` },
       { title: "Theirs", note: html`saved <${When} time=${changedAt(rival.current)} />`, content: against(rival.theirs, rival.mine),
-        action: html`<${Action} waiting=${waiting} run=${() => save(rebased("theirs"))}>Keep theirs<//>` },
+        action: html`<${Action} waiting=${waiting} run=${() => save(rebased("theirs"), { givenUp: draft })}>Keep theirs<//>` },
     ]} />
     <footer><${Action} waiting=${waiting} run=${() => rebased("mine")}>Edit, with theirs beside it<//></footer>`;
 
@@ -161,7 +174,7 @@ function Editor({ app, memory, id = memory?.id, settles, onClose }) {
     <footer>
       <button class="primary" disabled=${waiting} aria-disabled=${saving}>Save</button>
       ${id && (isGone || ["conflict", "not_found"].includes(error?.code))
-        && html`<${Action} run=${() => save(draft, true)}>Save as a new memory<//>`}
+        && html`<${Action} run=${() => save(draft, { asNew: true })}>Save as a new memory<//>`}
       <button type="button" disabled=${waiting || saving} onClick=${discard}>${edited.length ? "Discard" : "Cancel"}</button>
       <small>Ctrl+Enter saves. Esc keeps a draft.</small>
     </footer>`;

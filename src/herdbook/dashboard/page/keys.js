@@ -47,6 +47,6 @@ function shortcut(event, app) {
     "/": () => search.select(),
     "?": () => app.ask(Settings),
     n: create,
-    u: app.done.length && (() => app.takeBack(app.done[0]).catch(app.complain)),
+    u: LIVE && app.takeBackLast,
   }[key];
 }

@@ -1,22 +1,26 @@
 // Which memories the list shows: the search, the filters and the order.
 
-// `#Deploy` and `deploy` are one tag, shown as it was first met.
-const spellings = new Map();
-function oneSpelling(tag) {
-  const bare = tag.replace(/^[#\uff03]+/, "").trim() || tag;
-  const key = bare.normalize("NFC").toLowerCase();
-  if (!spellings.has(key)) spellings.set(key, bare);
-  return spellings.get(key);
+/** A function that gives names which differ only in case one spelling, the first that it met. */
+function speller() {
+  const spellings = new Map();
+  return (name) => {
+    const key = name.normalize("NFC").toLowerCase();
+    if (!spellings.has(key)) spellings.set(key, name);
+    return spellings.get(key);
+  };
 }
+const [oneProfile, oneAuthor, oneBareTag] = [speller(), speller(), speller()];
+// `#Deploy` and `deploy` are one tag.
+const oneTag = (tag) => oneBareTag(tag.replace(/^[#\uff03]+/, "").trim() || tag);
 
 const FACETS = {
   Type: (memory) => [memory.type],
-  Profile: (memory) => [profileOf(memory)],
+  Profile: (memory) => [oneProfile(profileOf(memory))],
   Mark: (memory) => memory.marks,
   Use: (memory) => [memory.reads ? "reached an agent" : reached(0)],
   ...(LIVE && { State: (memory) => [memory.retired_at ? "forgotten" : "live"] }),
-  Author: (memory) => [authorOf(memory)],
-  Tag: (memory) => [...new Set(memory.tags.map(oneSpelling))],
+  Author: (memory) => [oneAuthor(authorOf(memory))],
+  Tag: (memory) => [...new Set(memory.tags.map(oneTag))],
 };
 const TYPING_MS = 120;
 

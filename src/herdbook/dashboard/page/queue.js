@@ -44,12 +44,14 @@ const ItemHead = ({ app, word, id, name, children }) => html`
 function Item({ app, item, kind, waiting }) {
   const [error, setError] = useState();
   const [busy, setBusy] = useState(false);
+  const [refusals, setRefusals] = useState(0);
   async function settle(...what) {
     setError(undefined);
     setBusy(true);
     try {
       await app.perform(...what);
     } catch (failure) {
+      setRefusals(refusals + 1);
       // If someone else has dealt with it, no panel is left to say so in.
       if (kind.items(failure.data).some(({ key }) => key === item.key)) setError(failure);
       else app.complain(failure);
@@ -58,7 +60,7 @@ function Item({ app, item, kind, waiting }) {
   }
   return html`
     <article class="panel item" tabindex="-1">
-      <${item.Panel} app=${app} about=${item.about} settle=${settle} waiting=${waiting || busy} />
+      <${item.Panel} app=${app} about=${item.about} settle=${settle} refusals=${refusals} waiting=${waiting || busy} />
       <${Refusal} error=${error} />
     </article>`;
 }

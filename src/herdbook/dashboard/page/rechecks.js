@@ -1,17 +1,17 @@
 // A memory in the queue whose code has changed: is it still true?
 
-function Recheck({ app, about: listed, settle, waiting }) {
+function Recheck({ app, about: listed, settle, waiting, refusals }) {
   const { id, name, revision, why_marked: why } = listed;
-  const { result, error, isCurrent } = useCall(LIVE && "recheck", { id }, `${revision} ${why}`);
+  const { result, error } = useCall(LIVE && "recheck", { id }, [revision, why, app.data.code_mark, refusals].join());
   const memory = result?.memory ?? listed;
   const isDead = listed.marks.includes("dead");
-  const unready = waiting || !isCurrent;
+  const unready = waiting || result?.memory.revision !== revision;
 
   function say(_, data) {
     const left = data.rechecks.find((other) => other.id === id);
     return left ? `${quoted(name)} is still marked. ${left.why_marked ?? ""}` : `Confirmed ${quoted(name)}.`;
   }
-  const confirm = () => settle("update", { id, still_true: true, base_revision: memory.revision, seen: memory.revision }, say);
+  const confirm = () => settle("confirm", { id, seen: memory.revision, code: result.digest }, say);
   return html`
     <${ItemHead} app=${app} word=${isDead ? "dead" : "recheck"} id=${id} name=${name}>
       ${LIVE && html`

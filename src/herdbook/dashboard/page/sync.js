@@ -48,7 +48,8 @@ function VaultState({ vault, place, status }) {
 function Sync({ app, onClose }) {
   const { status, vaults, at } = app.data;
   const [error, setError] = useState();
-  const say = ({ pulled, pushed }) => `Synced: ${counted(pulled, "commit")} pulled, and ${number(pushed)} pushed.`;
+  const hasRemote = vaults.some((vault) => vault.remote);
+  const say = ({ pulled, pushed }) => (hasRemote ? `Synced: ${counted(pulled, "commit")} pulled, and ${number(pushed)} pushed.` : "Done.");
   const sync = () => app.perform("sync", {}, say).then(onClose, setError);
   return html`
     <${Dialog} title="Vaults and sync" onClose=${onClose}>
@@ -58,6 +59,7 @@ function Sync({ app, onClose }) {
       </ul>
       <${FactList} facts=${[["Project vault", status.project_vault], ["As of", !LIVE && MOMENT.format(new Date(at))]]} />
       <${Refusal} error=${error} />
-      ${LIVE && vaults.some((vault) => vault.head) && html`<footer><${Action} class="primary" run=${sync}>Sync now<//></footer>`}
+      ${LIVE && (hasRemote || status.hand_edits.length > 0) && html`
+        <footer><${Action} class="primary" run=${sync}>${hasRemote ? "Sync now" : "Commit the edits"}<//></footer>`}
     <//>`;
 }
