@@ -47,9 +47,6 @@ def miscounted(browser, url, vault):
                 value, shown = choice.locator("span").all_inner_texts()
                 flags = {"--profile": "all"} | {f"--{facet.lower()}": value}
                 total = listed(vault, *(word for pair in flags.items() for word in pair))
-                # A project's list has the global memories too.
-                if facet == "Profile" and value != "global":
-                    total -= listed(vault, "--profile", "global")
                 count += 1
                 wrong += [f"{value}: {shown}, not {total:,}"] * (shown != f"{total:,}")
         return wrong, count
