@@ -51,7 +51,8 @@ async def launch(playwright):
         firefox = shutil.which("firefox") or shutil.which("firefox-esr")
         assert firefox, "There is no `firefox` on the PATH."
         return await playwright.firefox.launch(channel="moz-firefox", executable_path=firefox)
-    if (chromium := shutil.which("chromium")) is None:
+    # The shell is the same engine, and opens a page in a fifth of the time.
+    if not (chromium := shutil.which("chromium-headless-shell") or shutil.which("chromium")):
         pytest.skip("The browser tests need `chromium` on the PATH.")
     return await playwright.chromium.launch(
         executable_path=chromium,
