@@ -6,6 +6,7 @@ import pty
 import select
 import signal
 import subprocess
+from contextlib import suppress
 
 import anyio
 import pytest
@@ -24,6 +25,15 @@ def ours(cli, tmp_path, monkeypatch):
     return cli.add("Ours")
 
 
+def interrupt(child, number):
+    """Python misses a signal that comes between its question and its read, so press again."""
+    for _ in range(20):
+        child.send_signal(number)
+        with suppress(subprocess.TimeoutExpired):
+            child.wait(2)
+            return
+
+
 def at_terminal(*args, answers):
     """Each answer is typed, or sent as a signal, once its question has come."""
     main, side = pty.openpty()
@@ -39,13 +49,14 @@ def at_terminal(*args, answers):
                     if isinstance(answer, bytes):
                         os.write(main, answer)
                     else:
-                        child.send_signal(answer)
+                        interrupt(child, answer)
         except OSError:  # How Linux says that the other side has closed.
             child.wait(60)
         finally:
             child.kill()
             os.close(main)
     assert not answers, said
+    assert child.returncode != -signal.SIGKILL, f"It hung after {said}"
     return child.returncode, said.decode()
 
 
