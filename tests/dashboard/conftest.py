@@ -8,7 +8,7 @@ import sys
 import pytest
 from playwright.async_api import async_playwright, expect
 
-PATIENCE_MS = int(os.environ.get("P", 30_000))
+PATIENCE_MS = 30_000
 expect.set_options(timeout=PATIENCE_MS)
 
 
